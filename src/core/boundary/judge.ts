@@ -6,6 +6,7 @@ export function merge(validations: Validation[]): Validation {
   const [first] = validations as [Validation];
   if (validations.length === 1) return first;
   const all = (flag: keyof Validation) => validations.every((validation) => validation[flag] === true);
+  const expiries = validations.flatMap(({ expiresAt }) => expiresAt ?? []);
   return {
     valid: all('valid'),
     exclusive: all('exclusive'),
@@ -14,6 +15,7 @@ export function merge(validations: Validation[]): Validation {
     writers: first.writers,
     findings: validations.flatMap(({ findings }) => findings),
     assumptions: validations.flatMap(({ assumptions }) => assumptions),
+    expiresAt: expiries.length > 0 ? Math.min(...expiries) : undefined,
   };
 }
 

@@ -7,6 +7,8 @@ import type { Validation } from './provider.js';
 import type { Proof, Registry } from './registry.js';
 
 const PATIENCE_MS = 30_000;
+/** Time enough for a stop, and its repeats, to arrive before credentials expire. The hosts' skew is added. */
+export const EXPIRY_LEAD_MS = 3000;
 const SILENT = boundaryFault('provider_unavailable', 'the provider does not answer');
 
 /** Keeps one boundary proven: at activation, then over and over. */
@@ -27,7 +29,7 @@ export class Monitor {
 
   constructor(
     readonly boundary: Boundary,
-    manifest: Manifest,
+    private readonly manifest: Manifest,
     registry: Registry,
     private readonly clock: Clock,
   ) {
@@ -90,6 +92,13 @@ export class Monitor {
     if (this.#fault || this.#proofs.length === 0) return this.#fault;
     if (this.clock.elapsed() - this.#provenAt <= this.#interval) return undefined;
     return boundaryFault('attestation_stale', `no attestation has finished within ${this.#interval} ms`);
+  }
+
+  /** Why no stop could be delivered much longer. This blocks an advisory boundary too. */
+  expiry(): Fault | undefined {
+    const end = this.validation?.expiresAt ?? Infinity;
+    if (this.clock.now() < end - EXPIRY_LEAD_MS - this.manifest.runtime.max_skew_ms) return undefined;
+    return boundaryFault('expiring', `its credentials end at ${new Date(end).toISOString()}; renew them`);
   }
 
   async #patiently(answer: Promise<void> | undefined): Promise<void> {

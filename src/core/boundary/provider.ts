@@ -29,6 +29,8 @@ export interface Validation {
   writers: string[];
   findings: Finding[];
   assumptions: string[];
+  /** When the credentials that carry a stop to the target end, in milliseconds since 1970. The boundary stops first. */
+  expiresAt?: number;
 }
 
 /** What a provider is asked about. The same object is passed for as long as its bundle is live. */

@@ -57,6 +57,7 @@ const Action = closed({
   effect_tier: Type.String({ ...Label, default: 'default' }),
   safe_action: Type.Optional(closed({ after_ms: millis(DAY), value: Value })),
   hold_ms: Type.Optional(millis(DAY)),
+  allow_nan: Type.Optional(Type.Array(Text, { maxItems: 256, uniqueItems: true })),
   approval_timeout_ms: millis(DAY, { default: 300_000 }),
   constraints: named(Type.Number(), Name, { default: {} }),
   limits: named(Type.Integer({ minimum: 0, maximum: Number.MAX_SAFE_INTEGER }), Name, { default: {} }),

@@ -53,6 +53,7 @@ export type BoundaryCause =
   | 'invalid'
   | 'unhealthy'
   | 'attestation_stale'
+  | 'expiring'
   | 'identity_mismatch'
   | 'target_mismatch'
   | 'bypass_detected'
