@@ -3,6 +3,7 @@ import type { Provider, Subject, Validation } from '../../core/boundary/provider
 import { InterlockError } from '../../core/errors.js';
 import type { Manifest } from '../../core/manifest/schema.js';
 import { type Configuration, configurationProblems } from './audit/configuration.js';
+import { RunningExpiry } from './audit/expiry.js';
 import { memo } from './audit/memo.js';
 import { Monitor } from './audit/monitor.js';
 import { Processes } from './audit/processes.js';
@@ -64,13 +65,17 @@ export function sros2Provider(dir: string, at?: number): Provider {
 
   const hosts = new Map<string, Processes>();
   const processesOf = ({ job }: Monitor) => memo(hosts, job.keystore, () => new Processes(job.keystore));
+  // These outlast a manifest, since a new bundle restarts no node.
+  const expiries = new Map<string, RunningExpiry>();
+  const runningExpiryOf = ({ job }: Monitor, { boundary }: Subject) =>
+    memo(expiries, `${boundary.id} ${job.keystore}`, () => new RunningExpiry(job.keystore));
 
   const attest = (subject: Subject): Validation | Promise<Validation> => {
     const { monitor, key } = enrolled.get(subject) ?? meet(subject);
     const answer = monitor.validation(key);
     const judge = (validation: Validation) =>
       processesOf(monitor).judge(
-        validation,
+        runningExpiryOf(monitor, subject).judge(validation),
         subject.manifest,
         (subject.configuration as unknown as Configuration).waivers ?? [],
       );

@@ -7,6 +7,7 @@ import { problemsIn } from '../../../dist/core/validator.js';
 import { isProven } from '../../../dist/ros2/sros2/audit/findings.js';
 import { Watch, watchTrees } from '../../../dist/ros2/sros2/audit/watch.js';
 import { requiredGrants, unite } from '../../../dist/ros2/sros2/grants.js';
+import { createAuthority, createCrl, issueCertificate } from '../../../dist/ros2/sros2/keystore/write.js';
 import { checkEnvironment, sros2Provider } from '../../../dist/ros2/sros2/provider.js';
 import { grants, testKeystore } from '../../support/keystore.js';
 import { ROOT, scratch, start, until } from '../../support/process.js';
@@ -226,6 +227,95 @@ describe('builtin.sros2', () => {
     } finally {
       Date.now = now;
     }
+  });
+
+  describe('the expiry', () => {
+    const HOUR = 3_600_000;
+    const inHours = (hours) => Math.floor(Date.now() / 1000) * 1000 + hours * HOUR;
+    const upTo = (end) => ({ notBefore: new Date(inHours(-48)), notAfter: new Date(end) });
+    const reader = grants([], ['rt/a/cmd_vel']);
+    const zone = process.env.TZ;
+    beforeEach(() => (process.env.TZ = 'UTC'));
+    afterEach(() => {
+      if (zone === undefined) delete process.env.TZ;
+      else process.env.TZ = zone;
+    });
+
+    const endings = {
+      grant: ({ keystore, required }, enclave, end) =>
+        keystore.grant(enclave, required[enclave] ?? reader, undefined, upTo(end)),
+      certificate: ({ keystore }, enclave, end) => {
+        const { certificate, key } = issueCertificate(keystore.ca('identity'), enclave, upTo(end));
+        keystore.write(`enclaves${enclave}/cert.pem`, certificate);
+        keystore.write(`enclaves${enclave}/key.pem`, key, 0o600);
+      },
+      'revocation list': ({ keystore }, enclave, end) =>
+        keystore.write(`enclaves${enclave}/crl.pem`, createCrl(keystore.ca('identity'), [], upTo(end))),
+    };
+    for (const [what, endAt] of Object.entries(endings)) {
+      it(`is that of the ${what} of a receiver, the adapter or the runtime, and of no bystander`, async () => {
+        const deployment = await deploy();
+        const { provider, keystore, required, a, b } = deployment;
+        required['/lidar'] = reader;
+        keystore.grant('/lidar', reader);
+        const distant = (await provider.attest(b)).expiresAt;
+        assert.ok(distant > inHours(80_000));
+        endAt(deployment, '/planner_a', inHours(1));
+        for (const [index, enclave] of ['/lidar', '/adapter_a', '/interlock_runtime'].entries()) {
+          const end = inHours(10 - index);
+          endAt(deployment, enclave, end);
+          assert.equal((await provider.attest(a)).expiresAt, end, enclave);
+          assert.equal(provider.attest(b).expiresAt, enclave === '/interlock_runtime' ? end : distant, enclave);
+        }
+      });
+    }
+
+    it("is a CA's", async () => {
+      const { provider, keystore, a } = await deploy();
+      const end = inHours(5);
+      keystore.write('public/permissions_ca.cert.pem', createAuthority('brief', upTo(end)).certificate);
+      assert.equal((await provider.attest(a)).expiresAt, end);
+    });
+
+    for (const [timeZone, offset, hoursEarlier] of [
+      ['UTC', '+02:00', 2],
+      ['UTC', '-02:00', 0],
+      ['Asia/Tokyo', '', 9],
+      ['America/Lima', '', 0],
+    ]) {
+      it(`is ${hoursEarlier} hours early for a grant that ends at 00:00${offset}, in ${timeZone}`, async () => {
+        process.env.TZ = timeZone;
+        const { provider, keystore, required, a } = await deploy();
+        const midnight = `${new Date(inHours(100)).toISOString().slice(0, 10)}T00:00:00`;
+        const redate = (xml) => xml.replace(/(<not_after>)[^<]*/, `$1${midnight}${offset}`);
+        keystore.grant('/adapter_a', required['/adapter_a'], redate);
+        assert.equal((await provider.attest(a)).expiresAt, Date.parse(`${midnight}Z`) - hoursEarlier * HOUR);
+      });
+    }
+
+    it('outlasts a renewal on disk and a new bundle, but not a restart', async () => {
+      const deployment = await deploy();
+      const { dir, provider, a } = deployment;
+      const end = inHours(1);
+      endings.grant(deployment, '/adapter_a', end);
+      await provider.attest(a);
+      endings.grant(deployment, '/adapter_a', inHours(9000));
+      const renewed = await provider.attest(structuredClone(a));
+      assert.deepEqual([isProven(renewed), renewed.expiresAt], [true, end]);
+      assert.equal(renewed.findings[0].code, 'restart-needed');
+      providers.push(sros2Provider(dir));
+      assert.ok((await providers.at(-1).attest(a)).expiresAt > inHours(8000));
+    });
+
+    it('forgets files that had ended before they were put in place', async () => {
+      const deployment = await deploy();
+      const { provider, a } = deployment;
+      const { expiresAt } = await provider.attest(a);
+      endings.certificate(deployment, '/adapter_a', inHours(-1));
+      assert.ok((await provider.attest(a)).expiresAt < Date.now());
+      endings.certificate(deployment, '/adapter_a', expiresAt);
+      assert.equal((await provider.attest(a)).expiresAt, expiresAt);
+    });
   });
 
   it('finds by a sweep what raised no event', async () => {

@@ -46,6 +46,7 @@ export const CODES = {
   'absent-user': [[], "Create that user, and give it the proposer's key alone."],
   'xml-differs': [[], 'DDS loads only the .p7s. Sign the .xml if it is what you meant, or else delete it.'],
   'expires-soon': [[], 'Renew it before then.'],
+  'restart-needed': [[], "Restart the robot's nodes and the adapters, and then the runtime."],
   'large-document': [[], 'Keep only one grant in it, or list fewer names.'],
   'revoked-writer': [[], 'Keep crl.pem current in the folder of every enclave that receives the name.'],
   'retired-permissions': [[], 'Nothing: no enclave accepts it any longer.'],

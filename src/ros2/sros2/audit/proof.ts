@@ -1,6 +1,7 @@
 import type { Validation } from '../../../core/boundary/provider.js';
 import { checkChannel } from './channel.js';
 import type { Claim } from './claim.js';
+import { expiryOf } from './expiry.js';
 import { conclude, type Fault, fault, listed, waiverFor } from './findings.js';
 import { checkControls, checkRelays } from './indirect.js';
 import { checkKeyOwners, checkModes, type Guarded, keyFiles, trustFiles } from './keys.js';
@@ -61,7 +62,10 @@ export function prove(reach: Reach, claim: Claim, checkHost?: (keys: Guarded[], 
     faults.push(checkKeyOwners(keystore, named([...trusted, ...proposers]), trusted));
     faults.push(checkHost?.(keys, trust) ?? []);
   }
-  return { validation: { ...conclude(faults.flat(), waivers), writers, assumptions: [...ASSUMPTIONS] }, routes };
+  const receivers = channels.flatMap(({ role, peers }) => (role === 'target' ? peers.map(({ name }) => name) : []));
+  const expiresAt = expiryOf(keystore, named([...trusted, ...receivers]));
+  const validation = { ...conclude(faults.flat(), waivers), writers, assumptions: [...ASSUMPTIONS], expiresAt };
+  return { validation, routes };
 }
 
 function unknownEnclaves({ keystore: { path, enclaves } }: Reach, names: string[]): Fault[] {
