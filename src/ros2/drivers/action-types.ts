@@ -1,8 +1,20 @@
 import { actionShapes, messageShape, serviceShapes } from '../interfaces.js';
+import type { Message, Qos } from './driver.js';
 import { struct } from './shapes.js';
 
 /** The values of `action_msgs/msg/GoalStatus`. */
-export const STATUS = { unknown: 0, executing: 2, cancelling: 3, succeeded: 4, cancelled: 5, aborted: 6 };
+export const STATUS = { unknown: 0, accepted: 1, executing: 2, cancelling: 3, succeeded: 4, cancelled: 5, aborted: 6 };
+
+/** The return codes of `action_msgs/srv/CancelGoal`. */
+export const CANCEL = { accepted: 0, rejected: 1, unknownGoal: 2, alreadyEnded: 3 };
+
+export const STATUS_TYPE = 'action_msgs/msg/GoalStatusArray';
+export const STATUS_QOS: Qos = { reliable: true, latched: true, depth: 1 };
+
+/** The `goal_id` of a message, as text. */
+export function goalKey({ goal_id }: Message): string {
+  return Buffer.from((goal_id as { uuid: Uint8Array }).uuid).toString('hex');
+}
 
 /** The services and topics that make up an action, by the last part of their names. */
 export function actionParts(type: string) {
@@ -20,6 +32,6 @@ export function actionParts(type: string) {
     },
     cancel_goal: serviceShapes('action_msgs/srv/CancelGoal'),
     feedback: struct(`${type}_FeedbackMessage`, { goal_id, feedback }),
-    status: messageShape('action_msgs/msg/GoalStatusArray'),
+    status: messageShape(STATUS_TYPE),
   };
 }

@@ -9,6 +9,10 @@ export interface Sample {
   message: Message;
   /** The writer's source timestamp, in milliseconds since 1970. */
   sentAt: number;
+  /** Names the publisher. It stays the same for as long as this node is open, across subscriptions. */
+  writer: string;
+  /** About how many bytes on the wire were converted. */
+  bytes: number;
 }
 
 export interface Qos {
@@ -17,19 +21,42 @@ export interface Qos {
   latched: boolean;
   /** Keep-last depth. */
   depth: number;
+  /**
+   * Automatic liveliness with this lease. A publisher offers it. A subscription requests it: a publisher that offers a
+   * longer lease, or none, does not match, and one that is killed or frozen stops counting within it.
+   */
+  leaseMs?: number;
 }
 
-export interface SubscribeOptions extends Qos {
-  /** A message that is larger than this, or that does not parse, is dropped without being converted. */
+/** `lost` covers what the middleware reports as lost, and `not_admitted` what is shed at one of the driver's caps. */
+export type DropCause = 'oversized' | 'malformed' | 'not_admitted' | 'lost';
+
+/** How messages, requests or goals are taken in. No message may be over 16 MiB in all. */
+export interface ServeOptions {
+  /**
+   * A message is dropped as `oversized`, before anything is built, if what would be converted is larger than this on
+   * the wire. So is one whose lists of structs, strings and booleans could not fit in this much JSON, or in 1 MiB if
+   * that is more, with every field written out.
+   */
   maxBytes?: number;
   /** Asked before each message is converted; a false drops it as cheaply as the driver can. */
   admit?(): boolean;
-  /** Told of messages that were not delivered. `lost` covers those that the middleware reports as lost. */
-  onDropped?(cause: 'oversized' | 'malformed' | 'not_admitted' | 'lost', count: number): void;
+  /** Told of messages that were not delivered. */
+  onDropped?(cause: DropCause, count: number): void;
+}
+
+export interface SubscribeOptions extends Qos, ServeOptions {
+  /** Only these top-level fields are converted and count towards `maxBytes`. The others are absent from the message. */
+  fields?: string[];
 }
 
 export interface Endpoint {
   close(): void;
+}
+
+export interface Subscription extends Endpoint {
+  /** How many publishers are matched and alive. Cheap enough to call 40 times a second. */
+  publishers(): number;
 }
 
 export interface Publisher extends Endpoint {
@@ -55,10 +82,22 @@ export interface ActionClient extends Endpoint {
   ready(): boolean;
   /** Aborting the signal cancels the goal, even before it is accepted; the promise still gives the server's word. */
   send(goal: Message, signal: AbortSignal): Promise<GoalResult>;
+  /**
+   * Asks the server to cancel every goal, whoever sent it, and waits for a server if there is none yet. Resolves once
+   * the server has accepted or has nothing to cancel. Rejects if it refuses, or if the signal is aborted first.
+   */
+  cancelAll(signal: AbortSignal): Promise<void>;
 }
 
+/** `sentAt` is the request's source timestamp, as in a `Sample`. A handler that rejects sends no response. */
+export type RequestHandler = (request: Message, sentAt: number | undefined) => Promise<Message>;
+
 /** Returns nothing to reject the goal. The signal is aborted when the client cancels, which is always accepted. */
-export type GoalHandler = (goal: Message, signal: AbortSignal) => Promise<GoalResult> | undefined;
+export type GoalHandler = (
+  goal: Message,
+  signal: AbortSignal,
+  sentAt: number | undefined,
+) => Promise<GoalResult> | undefined;
 
 /** A writer or reader in the live graph. */
 export interface Peer {
@@ -66,6 +105,8 @@ export interface Peer {
   type: string;
   reliable: boolean;
   latched: boolean;
+  /** The liveliness lease that it offers or requests; Infinity if none. */
+  leaseMs: number;
 }
 
 /**
@@ -75,14 +116,20 @@ export interface Peer {
  */
 export interface Driver {
   readonly name: DriverName;
+  /** Whether `leaseMs` works. Where it does not, it is ignored, and only DDS discovery removes a dead publisher. */
+  readonly leases: boolean;
   publisher(topic: string, type: string, qos: Qos): Publisher;
   /** Delivers what has queued up as one batch, oldest first. A busy topic cannot starve the others, or timers. */
-  subscribe(topic: string, type: string, options: SubscribeOptions, receive: (samples: Sample[]) => void): Endpoint;
+  subscribe(topic: string, type: string, options: SubscribeOptions, receive: (samples: Sample[]) => void): Subscription;
   client(service: string, type: string): Client;
-  /** A handler that rejects sends no response. */
-  serve(service: string, type: string, handle: (request: Message) => Promise<Message>): Endpoint;
+  /** A request that is dropped gets no response. At most 1,024 are unanswered at a time. */
+  serve(service: string, type: string, handle: RequestHandler, options?: ServeOptions): Endpoint;
   actionClient(action: string, type: string): ActionClient;
-  serveAction(action: string, type: string, handle: GoalHandler): Endpoint;
+  /**
+   * A goal that is dropped is rejected. At most 256 goals run, and 1,024 requests for results wait, at a time.
+   * `admit` is asked about goals alone, never about a request to cancel or for a result.
+   */
+  serveAction(action: string, type: string, handle: GoalHandler, options?: ServeOptions): Endpoint;
   /** The writers on a topic that belong to other nodes. Cheap enough to call ten times a second. */
   writers(topic: string): Peer[];
   /** The readers on a topic that belong to other nodes. */

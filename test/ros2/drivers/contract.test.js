@@ -210,9 +210,15 @@ for (const [name, peerName] of [
         keep(collect(driver, `/to/${STRING}`, STRING));
         await until(() => ['/latched', '/sensor'].every((topic) => driver.writers(topic).length));
         await until(() => driver.readers(`/to/${STRING}`).length);
-        assert.deepEqual(driver.writers('/latched'), [{ type: STRING, reliable: true, latched: true }]);
-        assert.deepEqual(driver.writers('/sensor'), [{ type: STRING, reliable: false, latched: false }]);
-        assert.deepEqual(driver.readers(`/to/${STRING}`), [{ type: STRING, reliable: true, latched: false }]);
+        assert.deepEqual(driver.writers('/latched'), [
+          { type: STRING, reliable: true, latched: true, leaseMs: Infinity },
+        ]);
+        assert.deepEqual(driver.writers('/sensor'), [
+          { type: STRING, reliable: false, latched: false, leaseMs: Infinity },
+        ]);
+        assert.deepEqual(driver.readers(`/to/${STRING}`), [
+          { type: STRING, reliable: true, latched: false, leaseMs: Infinity },
+        ]);
         assert.deepEqual(driver.writers('/nothing'), []);
       });
     });

@@ -1,14 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { actionParts } from '../action-types.js';
-import type { ActionClient, GoalResult, Message } from '../driver.js';
+import { cancelAll } from '../cancel-all.js';
+import type { ActionClient, Driver, GoalResult, Message } from '../driver.js';
 import { pursue } from '../pursue.js';
 import type { Node } from './node.js';
 import { createClient } from './services.js';
+import { subscribe } from './topics.js';
 
 const POLL_MS = 5;
 const WATCH_MS = 250;
 
-/** Uses only the action's three services: feedback and status are not read. */
+/** Follows a goal through the action's three services. Feedback is not read. */
 export function createActionClient(node: Node, action: string, type: string): ActionClient {
   const parts = actionParts(type);
   const client = (part: 'send_goal' | 'get_result' | 'cancel_goal') =>
@@ -31,5 +33,9 @@ export function createActionClient(node: Node, action: string, type: string): Ac
     open = false;
     for (const each of clients) each.close();
   });
-  return { ready, send, close };
+  const server = {
+    cancelGoal: cancels.call,
+    subscribe: (...args: Parameters<Driver['subscribe']>) => subscribe(node, ...args),
+  };
+  return { ready, send, cancelAll: (signal) => cancelAll(action, server, signal), close };
 }

@@ -1,8 +1,7 @@
 import type { Shape, Struct } from '../../../core/policy/shape.js';
 import type { Message } from '../driver.js';
-import { arena, begin, MAX_MESSAGE_BYTES, reserve, spend } from './arena.js';
+import { arena, begin, reserve, spend } from './arena.js';
 import { layoutOf, type StructLayout, structLayout } from './layout.js';
-import { libc } from './library.js';
 import { Memory } from './memory.js';
 
 // The instructions of Cyclone's serializer, from dds/ddsc/dds_opcodes.h.
@@ -12,7 +11,7 @@ const RESTRICT_REPRESENTATION = 1 << 7;
 const XCDR1 = 1;
 const WIRE_HEADER_BYTES = 4;
 
-/** One message type, as Cyclone needs it described and as its samples lie in memory. */
+/** One message type, as Cyclone needs it described and as the samples that it sends lie in memory. */
 export class Codec {
   readonly #layout: StructLayout;
 
@@ -20,20 +19,15 @@ export class Codec {
     this.#layout = structLayout(shape);
   }
 
-  /** The address of a sample, which is good until the next message is encoded or decoded. */
+  /** The address of a sample, which is good until the next message is encoded. */
   encode(message: Message): number {
-    const at = this.#begin(MAX_MESSAGE_BYTES);
+    begin();
+    spend(WIRE_HEADER_BYTES + this.#layout.wire);
+    const at = reserve(this.#layout.size);
     // Cyclone may send the padding too, which must not hold parts of other messages.
     Uint8Array.prototype.fill.call(arena.bytes, 0, at, at + this.#layout.size);
     this.#layout.write(at, message as never);
     return arena.address + at;
-  }
-
-  /** Throws `Unfit`. */
-  decode(sample: number, maxBytes = MAX_MESSAGE_BYTES): Message {
-    const at = this.#begin(maxBytes);
-    libc.memcpy(arena.address + at, sample, this.#layout.size);
-    return this.#layout.read(at) as Message;
   }
 
   /** A `dds_topic_descriptor_t`, followed by the instructions and the type name that it points to. */
@@ -52,12 +46,6 @@ export class Codec {
     memory.bytes.set(new Uint8Array(program.buffer), programAt);
     memory.bytes.write(name, nameAt);
     return memory;
-  }
-
-  #begin(maxBytes: number): number {
-    begin(maxBytes);
-    spend(WIRE_HEADER_BYTES + this.#layout.wire);
-    return reserve(this.#layout.size);
   }
 }
 

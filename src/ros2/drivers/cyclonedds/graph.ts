@@ -4,13 +4,14 @@ import { check } from './log.js';
 import { Memory } from './memory.js';
 import type { Node } from './node.js';
 import { readEndpointQos, readUserData } from './qos.js';
-import { INFO, Reader } from './reader.js';
-import { listener } from './wake.js';
+import { INFO } from './reader.js';
+import { listener, unwatch, watch } from './wake.js';
 
 /** Offsets in a `dds_builtintopic_endpoint_t`. */
 const ENDPOINT = { participant: 16, topic: 40, type: 48, qos: 56, size: 64 };
 const BUILTIN_TOPICS = { publication: 0x7fff0003, subscription: 0x7fff0004 };
 const ALIVE = 16;
+const CHANGES_A_TURN = 128;
 
 export type Side = keyof typeof BUILTIN_TOPICS;
 type Change = { instance: bigint; topic?: string; peer?: Peer };
@@ -21,10 +22,12 @@ export function followGraph(node: Node, side: Side): (topic: string) => Peer[] {
   dds.get_guid(node.participant, own);
   const topicOf = new Map<bigint, string>();
   const topics = new Map<string, Map<bigint, Peer>>();
+  const loan = new Memory(8);
+  const info = new Memory(INFO.size);
 
-  function convert(sample: number, infos: Memory, at: number): Change {
-    const instance = infos.view.getBigUint64(at + INFO.instance, true);
-    if (infos.view.getUint32(at + INFO.instanceState, true) !== ALIVE) return { instance };
+  function convert(sample: number): Change {
+    const instance = info.view.getBigUint64(INFO.instance, true);
+    if (info.view.getUint32(INFO.instanceState, true) !== ALIVE) return { instance };
     const endpoint = Memory.from(sample, ENDPOINT.size);
     if (own.equals(endpoint.bytes.subarray(ENDPOINT.participant, ENDPOINT.participant + 16))) return { instance };
     const type = endpoint.string(ENDPOINT.type).replace(/::(\w+)::dds_::(\w+)_$/, '/$1/$2');
@@ -42,10 +45,25 @@ export function followGraph(node: Node, side: Side): (topic: string) => Peer[] {
   }
 
   const handle = check(dds.create_reader(node.participant, BUILTIN_TOPICS[side], 0, listener), 'read the graph');
-  const reader = new Reader(handle, { depth: Infinity, endings: true, convert, receive: (all) => all.forEach(apply) });
-  node.own(() => reader.stop());
+  let open = true;
+
+  function turn(): boolean {
+    for (let count = 0; count < CHANGES_A_TURN; count++) {
+      loan.setPointer(0, 0);
+      if (!open || dds.take(handle, loan.address, info.address, 1, 1) < 1) return false;
+      apply(convert(loan.pointer(0)));
+      dds.return_loan(handle, loan.address, 1);
+    }
+    return true;
+  }
+
+  watch(handle, { announced: 0, turn });
+  node.own(() => {
+    open = false;
+    unwatch(handle);
+  });
   return (topic) => {
-    while (reader.turn());
+    while (turn());
     return [...(topics.get(topic)?.values() ?? [])];
   };
 }

@@ -1,12 +1,12 @@
 import { messageShape, serviceShapes } from '../../interfaces.js';
-import type { Driver, NodeOptions, Peer, Sample } from '../driver.js';
+import type { Driver, NodeOptions, Peer } from '../driver.js';
 import { createActionClient } from './action-client.js';
 import { createActionServer } from './action-server.js';
 import { Codec } from './codec.js';
 import { followGraph, type Side } from './graph.js';
 import { Node } from './node.js';
-import { INFO } from './reader.js';
 import { createClient, createServer } from './services.js';
+import { subscribe } from './topics.js';
 
 /** The embedded driver: ROS 2's conventions on the system's Cyclone DDS, with no ROS 2 installed. */
 export async function openCyclonedds(options: NodeOptions): Promise<Driver> {
@@ -19,24 +19,15 @@ export async function openCyclonedds(options: NodeOptions): Promise<Driver> {
 
   return {
     name: 'cyclonedds',
+    leases: true,
     publisher: (topic, type, qos) => node.writer(`rt${topic}`, new Codec(messageShape(type)), qos),
-    subscribe(topic, type, wanted, receive) {
-      const codec = new Codec(messageShape(type));
-      return node.reader<Sample>(`rt${topic}`, codec, wanted, {
-        depth: wanted.depth,
-        admit: wanted.admit?.bind(wanted),
-        onDropped: wanted.onDropped?.bind(wanted),
-        convert: (sample, infos, at) => ({
-          message: codec.decode(sample, wanted.maxBytes),
-          sentAt: Number(infos.view.getBigInt64(at + INFO.sentAt, true) / 1000n) / 1000,
-        }),
-        receive,
-      });
-    },
+    subscribe: (...args) => subscribe(node, ...args),
     client: (service, type) => node.together(() => createClient(node, service, serviceShapes(type))),
-    serve: (service, type, handle) => node.together(() => createServer(node, service, serviceShapes(type), handle)),
+    serve: (service, type, handle, options = {}) =>
+      node.together(() => createServer(node, service, serviceShapes(type), { handle, options })),
     actionClient: (action, type) => node.together(() => createActionClient(node, action, type)),
-    serveAction: (action, type, handle) => node.together(() => createActionServer(node, action, type, handle)),
+    serveAction: (action, type, handle, options = {}) =>
+      node.together(() => createActionServer(node, action, type, handle, options)),
     writers: peers('publication'),
     readers: peers('subscription'),
     close: () => node.close(),

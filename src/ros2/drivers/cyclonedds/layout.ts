@@ -1,8 +1,8 @@
-// Compiles a shape, once, to closures that move its values between JavaScript and C's memory.
+// Compiles a shape, once, to closures that write its values to C's memory.
 import type { Shape, Struct } from '../../../core/policy/shape.js';
 import type { Message } from '../driver.js';
-import { arena, reserve, spend, Unfit, usage } from './arena.js';
-import { libc } from './library.js';
+import { Unfit } from '../limits.js';
+import { arena, reserve, spend } from './arena.js';
 import { BOOL, type Layout, NUMBERS, type NumberLayout, stringLayout } from './scalars.js';
 
 export interface StructLayout extends Layout {
@@ -39,12 +39,16 @@ export function structLayout(shape: Struct): StructLayout {
 
 function compileStruct({ name: type, fields }: Struct): StructLayout {
   // ROS 2 gives an empty message one byte.
-  if (fields.length === 0) return { ...BOOL, members: [], read: () => ({}), write: (at) => view.setUint8(at, 0) };
-  let [size, align, wire] = [0, 1, 0];
+  if (fields.length === 0) return { ...BOOL, members: [], write: (at) => view.setUint8(at, 0) };
+  let size = 0;
+  let align = 1;
+  let wire = 0;
   const members = fields.map(({ name, shape }) => {
     const layout = layoutOf(shape);
     const offset = Math.ceil(size / layout.align) * layout.align;
-    [size, align, wire] = [offset + layout.size, Math.max(align, layout.align), wire + layout.wire];
+    size = offset + layout.size;
+    align = Math.max(align, layout.align);
+    wire += layout.wire;
     return { name, shape, offset, layout };
   });
   return {
@@ -52,11 +56,6 @@ function compileStruct({ name: type, fields }: Struct): StructLayout {
     align,
     wire,
     members,
-    read(at) {
-      const message: Message = {};
-      for (const { name, offset, layout } of members) message[name] = layout.read(at + offset);
-      return message;
-    },
     write(at, message: Message) {
       for (const { name, offset, layout } of members) {
         const value = message[name];
@@ -73,7 +72,6 @@ function arrayLayout(of: Shape, length: number): Layout {
     size: item.size * length,
     align: item.align,
     wire: item.wire * length,
-    read: (at) => readItems(item, at, length),
     write(at, items: ArrayLike<never>) {
       if (items.length !== length) throw BAD_LENGTH;
       writeItems(item, at, items);
@@ -84,23 +82,10 @@ function arrayLayout(of: Shape, length: number): Layout {
 /** A `dds_sequence_t`: capacity, length, pointer, and whether Cyclone owns the items. */
 function sequenceLayout(of: Shape, max = Infinity): Layout {
   const item: Layout & Partial<NumberLayout> = layoutOf(of);
-  // Typed arrays are slow to make, and an empty one cannot change.
-  const empty = item.List && Object.freeze(new item.List(0));
   return {
     size: 24,
     align: 8,
     wire: 4,
-    read(at) {
-      const length = view.getUint32(at + 4, true);
-      if (length === 0) return empty ?? [];
-      if (length > max) throw BAD_LENGTH;
-      spend(length * item.wire);
-      const start = reserve(length * item.size);
-      libc.memcpy(address + start, arena.pointer(at + 8), length * item.size);
-      const items = readItems(item, start, length);
-      usage.top = start;
-      return items;
-    },
     write(at, items: ArrayLike<never>) {
       if (!(items.length <= max)) throw BAD_LENGTH;
       spend(items.length * item.wire);
@@ -111,13 +96,6 @@ function sequenceLayout(of: Shape, max = Infinity): Layout {
       writeItems(item, start, items);
     },
   };
-}
-
-function readItems(item: Layout & Partial<NumberLayout>, at: number, length: number): unknown {
-  if (item.List && length > SHORT_LIST) return new item.List(bytes.buffer.slice(at, at + length * item.size) as never);
-  const items: Record<number, unknown> = item.List ? new item.List(length) : [];
-  for (let index = 0; index < length; index++) items[index] = item.read(at + index * item.size);
-  return items;
 }
 
 function writeItems(item: Layout & Partial<NumberLayout>, at: number, items: ArrayLike<never>): void {

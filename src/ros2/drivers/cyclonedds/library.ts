@@ -29,7 +29,6 @@ export const systemLibrary = koffi.load('libc.so.6');
 export const libc = bind(systemLibrary, '', {
   dladdr: 'int(address, void*)',
   fdopen: 'address(int, str)',
-  memccpy: 'address(address, address, int, size_t)',
   memcpy: 'void(address, address, size_t)',
   pipe2: 'int(void*, int)',
   read: 'long(int, void*, size_t)',
@@ -79,17 +78,20 @@ export const dds = bind(library, 'dds_', {
   free: 'void(address)',
   get_guid: 'int(int, void*)',
   get_instance_handle: 'int(int, void*)',
+  get_liveliness_changed_status: 'int(int, void*)',
   get_matched_publication_data: 'address(int, uint64)',
   get_matched_publications: 'int(int, void*, size_t)',
   get_matched_subscription_data: 'address(int, uint64)',
   get_matched_subscriptions: 'int(int, void*, size_t)',
   lset_data_available: 'void(address, address)',
   qget_durability: 'bool(address, void*)',
+  qget_liveliness: 'bool(address, void*, void*)',
   qget_reliability: 'bool(address, void*, void*)',
   qget_userdata: 'bool(address, void*, void*)',
   qset_durability: 'void(address, int)',
   qset_durability_service: 'void(address, int64, int, int, int, int, int)',
   qset_history: 'void(address, int, int)',
+  qset_liveliness: 'void(address, int, int64)',
   qset_prop: 'void(address, str, str)',
   qset_reliability: 'void(address, int, int64)',
   qset_userdata: 'void(address, str, size_t)',
@@ -98,7 +100,16 @@ export const dds = bind(library, 'dds_', {
   set_log_file: 'void(address)',
   strretcode: 'str(int)',
   take: 'int(int, address, address, size_t, uint)',
+  takecdr: 'int(int, address, uint, address, uint)',
   wait_for_acks: 'int(int, int64)',
   write: 'int(int, address)',
   write_flush: 'void(int)',
+});
+
+/** The serialized samples that `dds_takecdr` gives, from dds/ddsi/ddsi_serdata.h. */
+export const serdata = bind(library, 'ddsi_serdata_', {
+  size: 'uint(address)',
+  to_ser_ref: 'address(address, size_t, size_t, address)',
+  to_ser_unref: 'void(address, address)',
+  unref: 'void(address)',
 });

@@ -70,8 +70,11 @@ export class Node {
 
   reader<Item>(topic: string, codec: Codec, qos: EndpointQos, consumer: Consumer<Item>): Entity {
     const { handle, close } = this.#create('reader', topic, codec, qos);
-    const reader = new Reader(handle, consumer);
-    const unwatch = watchDiscards(topic, (cause, count) => consumer.onDropped?.(cause, count));
+    const reader = new Reader(handle, qos.depth, consumer);
+    const unwatch = watchDiscards(topic, (cause, count) => {
+      consumer.drops.add(cause, count);
+      consumer.drops.report();
+    });
     return {
       handle,
       close: this.own(() => {

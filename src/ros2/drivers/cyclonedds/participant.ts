@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { InterlockError } from '../../../core/errors.js';
 import type { NodeOptions } from '../driver.js';
-import { MAX_MESSAGE_BYTES } from './arena.js';
+import { MAX_MESSAGE_BYTES } from '../limits.js';
 import { dds, plugins } from './library.js';
 import { check, forgetStrangers, withLogCaptured } from './log.js';
 import { setUserData, withQos } from './qos.js';

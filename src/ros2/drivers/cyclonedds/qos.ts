@@ -1,9 +1,11 @@
-import type { Qos } from '../driver.js';
+import type { Peer, Qos } from '../driver.js';
 import { dds } from './library.js';
 import { Memory } from './memory.js';
 
 const KEEP_LAST = 0;
 const UNLIMITED = -1;
+const AUTOMATIC = 0;
+const FOREVER = 2n ** 63n - 1n;
 
 export interface EndpointQos extends Qos {
   userData?: string;
@@ -19,11 +21,12 @@ export function withQos(use: (qos: number) => number): number {
 }
 
 /** A keep-last writer overwrites what a reader has not acknowledged, so it never waits for one. */
-export function setEndpointQos(qos: number, { reliable, latched, depth, userData }: EndpointQos): void {
+export function setEndpointQos(qos: number, { reliable, latched, depth, leaseMs, userData }: EndpointQos): void {
   dds.qset_history(qos, KEEP_LAST, depth);
   dds.qset_reliability(qos, Number(reliable), 0);
   dds.qset_durability(qos, Number(latched));
   if (latched) dds.qset_durability_service(qos, 0, KEEP_LAST, depth, UNLIMITED, UNLIMITED, UNLIMITED);
+  if (leaseMs !== undefined) dds.qset_liveliness(qos, AUTOMATIC, Math.round(leaseMs * 1e6));
   dds.qset_writer_data_lifecycle(qos, false);
   if (userData) setUserData(qos, userData);
 }
@@ -32,11 +35,15 @@ export function setUserData(qos: number, text: string): void {
   dds.qset_userdata(qos, text, Buffer.byteLength(text));
 }
 
-export function readEndpointQos(qos: number): { reliable: boolean; latched: boolean } {
-  const [reliability, durability] = [new Int32Array(1), new Int32Array(1)];
+export function readEndpointQos(qos: number): Omit<Peer, 'type'> {
+  const reliability = new Int32Array(1);
+  const durability = new Int32Array(1);
+  const lease = BigInt64Array.of(FOREVER);
   dds.qget_reliability(qos, reliability, null);
   dds.qget_durability(qos, durability);
-  return { reliable: reliability[0] !== 0, latched: durability[0] !== 0 };
+  dds.qget_liveliness(qos, null, lease);
+  const leaseMs = lease[0] === FOREVER ? Infinity : Math.round(Number(lease[0]) / 1000) / 1000;
+  return { reliable: reliability[0] !== 0, latched: durability[0] !== 0, leaseMs };
 }
 
 export function readUserData(qos: number): string {

@@ -3,21 +3,24 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Struct } from '../../../core/policy/shape.js';
+import { decoderOf } from '../cdr/decode.js';
 import type { Client, Endpoint, Message } from '../driver.js';
+import { Drops, MAX_MESSAGE_BYTES } from '../limits.js';
+import { Requests, type Service } from '../requests.js';
 import { struct } from '../shapes.js';
 import { Codec } from './codec.js';
 import { allMatchedUserData, matchedUserData } from './graph.js';
 import { dds } from './library.js';
 import type { Node } from './node.js';
-import { INFO } from './reader.js';
+import type { Serialized } from './reader.js';
 
 export type ServiceShapes = { request: Struct; response: Struct };
 type Framed = { caller: bigint; sequence: bigint; body: Message };
 
 const QOS = { reliable: true, latched: false, depth: 256 };
 const POLL_MS = 5;
-/** Requests beyond this many are dropped, so that a caller cannot fill memory. */
-const MAX_UNANSWERED = 1024;
+/** The CDR header, the caller and the sequence number. */
+const FRAME_BYTES = 20;
 /** How long a response waits for the reader of a client that is only half discovered. */
 const DISCOVERY_MS = 5000;
 
@@ -41,10 +44,12 @@ export function createClient(node: Node, service: string, shapes: ServiceShapes)
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
   const responses = framed(shapes.response);
+  const decode = decoderOf(responses.shape, { maxBytes: MAX_MESSAGE_BYTES });
+  const drops = new Drops({});
   const writer = node.writer(`rq${service}Request`, framed(shapes.request), qos);
   const reader = node.reader(`rr${service}Reply`, responses, qos, {
-    depth: qos.depth,
-    convert: (sample) => responses.decode(sample) as Framed,
+    drops,
+    convert: ({ cdr }) => drops.attempt(() => decode(cdr()).message as Framed),
     receive(replies) {
       for (const reply of replies) if (reply.caller === caller) waiting.get(reply.sequence)?.(reply.body);
     },
@@ -88,39 +93,32 @@ export function createClient(node: Node, service: string, shapes: ServiceShapes)
   return { ready, servers, call, close };
 }
 
-export function createServer(
-  node: Node,
-  service: string,
-  shapes: ServiceShapes,
-  handle: (request: Message) => Promise<Message>,
-): Endpoint {
+export function createServer(node: Node, name: string, shapes: ServiceShapes, service: Service): Endpoint {
   const qos = { ...QOS, userData: `serviceid=${randomUUID()};` };
-  const requests = framed(shapes.request);
-  const writer = node.writer(`rr${service}Reply`, framed(shapes.response), qos);
-  const reader = node.reader(`rq${service}Request`, requests, qos, {
-    depth: qos.depth,
-    convert: (sample, infos, at) => ({
-      request: requests.decode(sample) as Framed,
-      client: infos.view.getBigUint64(at + INFO.writer, true),
-    }),
-    receive(calls) {
-      for (const { request, client } of calls.slice(0, MAX_UNANSWERED - unanswered)) {
-        unanswered++;
-        const settled = () => unanswered--;
-        answer(request, client).then(settled, settled);
-      }
-    },
-  });
-  let unanswered = 0;
+  const codec = framed(shapes.request);
+  const decodeFrame = decoderOf(codec.shape, { fields: ['caller', 'sequence'] });
+  const decodeBody = decoderOf(codec.shape, { fields: ['body'], maxBytes: service.options.maxBytes });
+  const requests = new Requests(service);
+  const writer = node.writer(`rr${name}Reply`, framed(shapes.response), qos);
+  const reader = node.reader(`rq${name}Request`, codec, qos, { drops: requests.drops, convert: take });
   let delayed = 0;
+
+  function take({ cdr, sentAt, writer: client }: Serialized): void {
+    const bytes = cdr();
+    const frame = Buffer.from(bytes.subarray(0, FRAME_BYTES));
+    requests.take({
+      sentAt,
+      convert: () => decodeBody(bytes).message.body as Message,
+      respond: (body) => respond({ ...decodeFrame(frame).message, body }, client),
+    });
+  }
 
   function halfDiscovered(client: bigint): boolean {
     const id = idIn(matchedUserData(reader.handle, 'publication', client) ?? '');
     return id !== undefined && !allMatchedUserData(writer.handle, 'subscription').some((data) => idIn(data) === id);
   }
 
-  async function answer(request: Framed, client: bigint): Promise<void> {
-    const body = await handle(request.body);
+  async function respond(response: Message, client: bigint): Promise<void> {
     const deadline = performance.now() + DISCOVERY_MS;
     // A client that never subscribes must not pile up responses.
     while (delayed < qos.depth && halfDiscovered(client) && performance.now() < deadline) {
@@ -128,7 +126,7 @@ export function createServer(
       await sleep(10 * POLL_MS);
       delayed--;
     }
-    writer.publish({ ...request, body });
+    writer.publish(response);
   }
 
   return {

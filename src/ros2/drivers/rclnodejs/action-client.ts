@@ -1,5 +1,6 @@
 import { actionParts } from '../action-types.js';
-import type { ActionClient, GoalResult, Message } from '../driver.js';
+import { cancelAll } from '../cancel-all.js';
+import type { ActionClient, Driver, GoalResult, Message } from '../driver.js';
 import { type GoalServer, pursue } from '../pursue.js';
 import { rcl } from './addon.js';
 import type { RclNode } from './node.js';
@@ -16,7 +17,12 @@ export const ACTION_QOS = [
 ];
 const WATCH_MS = 100;
 
-export function actionClient(node: RclNode, action: string, type: string): ActionClient {
+export function actionClient(
+  node: RclNode,
+  topics: Pick<Driver, 'subscribe'>,
+  action: string,
+  type: string,
+): ActionClient {
   const addon = rcl();
   const parts = actionParts(type);
   const [pkg, , name] = typeName(type);
@@ -51,5 +57,10 @@ export function actionClient(node: RclNode, action: string, type: string): Actio
     return pursue(server, goal, signal);
   }
 
-  return { ready, send, close: endpoint.close };
+  async function cancelEvery(signal: AbortSignal): Promise<void> {
+    await untilReady(endpoint, ready, signal);
+    return cancelAll(action, { ...server, subscribe: (...args) => topics.subscribe(...args) }, signal);
+  }
+
+  return { ready, send, cancelAll: cancelEvery, close: endpoint.close };
 }

@@ -1,99 +1,68 @@
-import { messageShape } from '../../interfaces.js';
-import { actionParts, STATUS } from '../action-types.js';
-import type { Endpoint, GoalHandler, GoalResult, Message } from '../driver.js';
-import { defaultOf } from '../shapes.js';
+import { actionParts, STATUS_QOS, STATUS_TYPE } from '../action-types.js';
+import type { Driver, Endpoint, GoalHandler, ServeOptions } from '../driver.js';
+import { goalServices } from '../goals.js';
 import { ACTION_QOS } from './action-client.js';
-import { type Handle, rcl } from './addon.js';
+import { type Handle, rcl, type SendResponse, type TakeRequest } from './addon.js';
+import { firstMember, native } from './native.js';
 import type { RclNode } from './node.js';
-import { responder } from './services.js';
-import { slotOf, typeName } from './slot.js';
+import { responder, type Server, timedServer } from './server.js';
+import { typeName } from './slot.js';
 
-interface Goal {
-  /** rcl points into this until the goal expires. */
-  state: Handle;
-  abort: AbortController;
-  result: Promise<Message>;
-}
-
-/** `rcl_action_goal_event_t`. */
-const EVENT = { execute: 0, cancel: 1, succeeded: 2, aborted: 3, rejected: 3, cancelled: 4 };
 const SYSTEM_TIME = 2;
-const KEEP_RESULT_S = 60;
+/** rcl is told of no goal, so it has none to expire. */
+const RESULT_TIMEOUT_S = 60;
 
-const idOf = ({ goal_id }: Message) => String((goal_id as Message).uuid);
-
-/** rcl keeps each goal's state, publishes it, chooses the goals that a request cancels, and expires old results. */
-export function serveAction(node: RclNode, action: string, type: string, run: GoalHandler): Endpoint {
+/** rcl only carries the requests and responses. The goals are kept here, where their number is bounded. */
+export function serveAction(
+  node: RclNode,
+  topics: Pick<Driver, 'publisher'>,
+  action: string,
+  type: string,
+  run: GoalHandler,
+  options: ServeOptions = {},
+): Endpoint {
   const addon = rcl();
   const parts = actionParts(type);
   const [pkg, , name] = typeName(type);
-  const info = slotOf(messageShape('action_msgs/msg/GoalInfo'));
-  const unknown = defaultOf(parts.get_result.response) as Message;
-  const goals = new Map<string, Goal>();
-
-  function advance(state: Handle, event: number): void {
-    addon.actionUpdateGoalState(state, event);
-    addon.actionPublishStatus(handle);
-  }
-
-  function finish(state: Handle, { status, result }: GoalResult): Message {
-    if (!endpoint.open) return unknown;
-    const running = addon.actionGoalHandleGetStatus(state) === STATUS.executing;
-    if (running && status === 'cancelled') advance(state, EVENT.cancel);
-    advance(state, EVENT[status]);
-    addon.actionNotifyGoalDone(handle);
-    return { status: addon.actionGoalHandleGetStatus(state), result: result ?? unknown.result };
-  }
-
-  async function offer(request: Message): Promise<Message> {
-    const abort = new AbortController();
-    const stamp = { sec: Math.floor(Date.now() / 1000), nanosec: 0 };
-    const outcome = !goals.has(idOf(request)) && run(request.goal as Message, abort.signal);
-    if (!outcome) return { accepted: false, stamp };
-    const state = addon.actionAcceptNewGoal(handle, info.fill({ goal_id: request.goal_id, stamp }));
-    advance(state, EVENT.execute);
-    const result = outcome.then(
-      (word) => finish(state, word),
-      () => finish(state, { status: 'aborted' }),
-    );
-    goals.set(idOf(request), { state, abort, result });
-    return { accepted: true, stamp };
-  }
-
-  async function cancel(request: Message): Promise<Message> {
-    const asked = slotOf(parts.cancel_goal.request).fill(request);
-    const response = slotOf(parts.cancel_goal.response).borrow((struct) =>
-      addon.actionProcessCancelRequest(handle, asked, struct),
-    );
-    for (const chosen of response.goals_canceling as Message[]) {
-      const { state, abort } = goals.get(idOf(chosen)) as Goal;
-      advance(state, EVENT.cancel);
-      abort.abort();
-    }
-    return response;
-  }
-
-  const fetch = async (request: Message) => goals.get(idOf(request))?.result ?? unknown;
-  const exchanges = [
-    responder(parts.send_goal, addon.actionTakeGoalRequest, addon.actionSendGoalResponse, offer),
-    responder(parts.get_result, addon.actionTakeResultRequest, addon.actionSendResultResponse, fetch),
-    responder(parts.cancel_goal, addon.actionTakeCancelRequest, addon.actionSendCancelResponse, cancel),
-  ];
-
-  function drain(): void {
-    for (const exchange of exchanges) exchange.drain(handle);
-    while (endpoint.open && info.take((struct) => addon.actionExpireGoals(handle, 1, struct)) > 0) {
-      goals.delete(idOf(info.message() as Message));
-    }
-  }
+  const services = goalServices(type, run, options, (status) => statuses.publish(status));
+  const goals = responder(parts.send_goal, services.send_goal);
+  const results = responder(parts.get_result, services.get_result);
+  const cancels = responder(parts.cancel_goal, services.cancel_goal);
 
   const clock = addon.createClock(SYSTEM_TIME);
   const handle = node.create(`serve ${action}`, (on) =>
-    addon.actionCreateServer(on, clock, action, name, pkg, ...ACTION_QOS, KEEP_RESULT_S),
+    addon.actionCreateServer(on, clock, action, name, pkg, ...ACTION_QOS, RESULT_TIMEOUT_S),
   );
+  const statuses = topics.publisher(`${action}/_action/status`, STATUS_TYPE, STATUS_QOS);
+  const goalServer = timedServer(goalServiceOf(handle, action));
+  const resultServer = untimedServer(handle, addon.actionTakeResultRequest, addon.actionSendResultResponse);
+  const cancelServer = untimedServer(handle, addon.actionTakeCancelRequest, addon.actionSendCancelResponse);
+
+  function drain(): void {
+    goals(goalServer, endpoint);
+    results(resultServer, endpoint);
+    cancels(cancelServer, endpoint);
+  }
+
   const endpoint = node.watch('_actionServers', handle, drain, () => {
-    for (const exchange of exchanges) exchange.close();
+    statuses.close();
     clock.release();
   });
   return endpoint;
+}
+
+/** rcl_action drops the time at which a goal was sent. Its server starts with the `rcl_service_t` that has it. */
+function goalServiceOf(server: Handle, action: string): bigint {
+  const service = firstMember(server);
+  const name: unknown = native().rcl_service_get_service_name(service);
+  if (name !== `${action}/_action/send_goal`) throw new Error(`rcl_action keeps ${name} where its goal service was`);
+  return service;
+}
+
+function untimedServer(server: Handle, take: TakeRequest, send: SendResponse): Server {
+  return (struct) => {
+    // The header is freed when it is collected.
+    const header = take(server, struct);
+    return header && { sentAt: undefined, send: (response) => send(server, header, response) };
+  };
 }

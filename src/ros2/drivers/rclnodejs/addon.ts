@@ -15,7 +15,11 @@ export interface GraphEntry {
   node_name: string;
   node_namespace: string;
   topic_type: string;
-  qos_profile: { reliability: number; durability: number };
+  qos_profile: {
+    reliability: number;
+    durability: number;
+    liveliness_lease_duration: { seconds: bigint; nanoseconds: number };
+  };
 }
 
 /** A thread that waits on the handles in the lists whose names start with `_`, and has the main thread `execute`. */
@@ -48,6 +52,7 @@ export interface Addon
   shutdown(context: Handle): void;
   createNode(name: string, namespace: string, context: Handle, argv: string[], globalArguments: boolean): Handle;
   createClock(type: number): Handle;
+  getNanoseconds(timePoint: Handle): bigint;
   createGuardCondition(context: Handle): Handle;
   triggerGuardCondition(guard: Handle): void;
   getPublishersInfoByTopic(node: Handle, topic: string, unmangled: boolean): GraphEntry[];
@@ -61,15 +66,12 @@ export interface Addon
   getSubscriptionCount(publisher: Handle): number;
   waitForAllAcked(publisher: Handle, nanoseconds: bigint): boolean;
   createSubscription(node: Handle, ...args: [...TypeName, topic: string, options: { qos: Profile }]): Handle;
-  rclTakeWithInfo(subscription: Handle, struct: Buffer): { source_timestamp: bigint } | undefined;
 
   createClient(node: Handle, service: string, name: string, pkg: string, qos: Profile): Handle;
   serviceServerIsAvailable(node: Handle, client: Handle): boolean;
   sendRequest: SendRequest;
   rclTakeResponse: TakeResponse;
   createService(node: Handle, service: string, name: string, pkg: string, qos: Profile): Handle;
-  rclTakeRequest(service: Handle, node: Handle, struct: Buffer): Handle | undefined;
-  sendResponse(service: Handle, struct: Buffer, header: Handle): void;
 
   actionCreateClient(node: Handle, action: string, name: string, pkg: string, ...qos: Profile[]): Handle;
   actionServerIsAvailable(node: Handle, client: Handle): boolean;
@@ -83,13 +85,6 @@ export interface Addon
     pkg: string,
     ...rest: (Profile | number)[]
   ): Handle;
-  actionAcceptNewGoal(server: Handle, info: Buffer): Handle;
-  actionUpdateGoalState(goal: Handle, event: number): void;
-  actionGoalHandleGetStatus(goal: Handle): number;
-  actionPublishStatus(server: Handle): void;
-  actionNotifyGoalDone(server: Handle): void;
-  actionProcessCancelRequest(server: Handle, request: Buffer, response: Buffer): Handle;
-  actionExpireGoals(server: Handle, most: number, infos: Buffer): number;
 }
 
 const VERSION = '2.2.0';

@@ -3,6 +3,8 @@ import type { GraphEntry, Handle, Profile } from './addon.js';
 
 const [KEEP_LAST, RELIABLE, BEST_EFFORT, TRANSIENT_LOCAL, VOLATILE] = [1, 1, 2, 1, 2];
 const NAMELESS = '_NODE_NAME_UNKNOWN_';
+/** The most seconds that DDS can state, which stand for no limit. */
+const FOREVER_S = 2 ** 31 - 1;
 const FADE_MS = 250;
 
 export function profileOf({ reliable, latched, depth }: Qos): Profile {
@@ -14,6 +16,11 @@ export function profileOf({ reliable, latched, depth }: Qos): Profile {
     liveliness: 0,
     avoidRosNameSpaceConventions: false,
   };
+}
+
+function leaseOf({ liveliness_lease_duration: { seconds, nanoseconds } }: GraphEntry['qos_profile']): number {
+  const leaseMs = Number(seconds) * 1000 + Math.round(nanoseconds / 1000) / 1000;
+  return leaseMs === 0 || seconds >= FOREVER_S ? Infinity : leaseMs;
 }
 
 /** A node's own writers, or readers. rcl's graph tells them from those of others by the node's name alone. */
@@ -48,6 +55,7 @@ export class OwnEndpoints {
         type: topic_type,
         reliable: qos_profile.reliability === RELIABLE,
         latched: qos_profile.durability === TRANSIENT_LOCAL,
+        leaseMs: leaseOf(qos_profile),
       }));
   }
 }

@@ -2,7 +2,8 @@ import type { Driver, NodeOptions } from '../driver.js';
 import { actionClient } from './action-client.js';
 import { serveAction } from './action-server.js';
 import { RclNode } from './node.js';
-import { client, serve } from './services.js';
+import { serve } from './server.js';
+import { client } from './services.js';
 import { Topics } from './topics.js';
 
 /** The driver on the sourced ROS 2 and its middleware. rcl is given no remapping rules, so names stay as proven. */
@@ -12,12 +13,13 @@ export async function openRclnodejs(options: NodeOptions): Promise<Driver> {
   let closing: Promise<void> | undefined;
   return {
     name: 'rclnodejs',
+    leases: false,
     publisher: (...args) => topics.publisher(...args),
     subscribe: (...args) => topics.subscribe(...args),
     client: (...args) => client(node, ...args),
     serve: (...args) => serve(node, ...args),
-    actionClient: (...args) => actionClient(node, ...args),
-    serveAction: (...args) => serveAction(node, ...args),
+    actionClient: (...args) => actionClient(node, topics, ...args),
+    serveAction: (...args) => serveAction(node, topics, ...args),
     writers: (topic) => (closing ? [] : topics.writers(topic)),
     readers: (topic) => (closing ? [] : topics.readers(topic)),
     close() {

@@ -1,19 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Struct } from '../../../core/policy/shape.js';
 import { serviceShapes } from '../../interfaces.js';
-import type { Client, Endpoint, Message } from '../driver.js';
-import { type Handle, rcl, type SendRequest, type SendResponse, type TakeRequest, type TakeResponse } from './addon.js';
+import type { Client, Message } from '../driver.js';
+import { TURN_MS } from '../limits.js';
+import { type Handle, rcl, type SendRequest, type TakeResponse } from './addon.js';
 import { profileOf } from './graph.js';
 import type { RclNode } from './node.js';
 import { slotOf, typeName } from './slot.js';
-import { BATCH } from './topics.js';
 
 export interface Exchange {
   request: Struct;
   response: Struct;
 }
 
-export const SERVICE_QOS = profileOf({ reliable: true, latched: false, depth: BATCH });
+export const SERVICE_QOS = profileOf({ reliable: true, latched: false, depth: 256 });
 
 /** A request sent before the server is matched would be lost. */
 export async function untilReady(endpoint: { open: boolean }, ready: () => boolean, signal: AbortSignal) {
@@ -48,43 +48,16 @@ export function requester(shapes: Exchange, send: SendRequest, take: TakeRespons
         });
       }),
     drain(handle: Handle): void {
-      for (let count = 0; count < BATCH; count++) {
+      const deadline = performance.now() + TURN_MS;
+      do {
         const sequence = responses.take((struct) => take(handle, struct));
         if (sequence === undefined) return;
         pending.get(sequence)?.(responses.message() ?? new Error('the response is malformed'));
-      }
+      } while (performance.now() < deadline);
     },
     close(): void {
       closed = new Error('the client is closed');
       for (const settle of pending.values()) settle(closed);
-    },
-  };
-}
-
-/** The answering side. A request that is malformed, or whose handler rejects, gets no response. */
-export function responder(
-  shapes: Exchange,
-  take: TakeRequest,
-  send: SendResponse,
-  answer: (request: Message) => Promise<Message>,
-) {
-  const [requests, responses] = [slotOf(shapes.request), slotOf(shapes.response)];
-  let open = true;
-  const respond = async (handle: Handle, header: Handle, request: Message | undefined) => {
-    const response = request && (await answer(request));
-    if (response && open) send(handle, header, responses.fill(response));
-  };
-  return {
-    drain(handle: Handle): void {
-      for (let count = 0; count < BATCH && open; count++) {
-        const header = requests.take((struct) => take(handle, struct));
-        if (!header) return;
-        const release = () => header.release();
-        respond(handle, header, requests.message()).then(release, release);
-      }
-    },
-    close(): void {
-      open = false;
     },
   };
 }
@@ -103,21 +76,4 @@ export function client(node: RclNode, service: string, type: string): Client {
     },
     close: endpoint.close,
   };
-}
-
-export function serve(
-  node: RclNode,
-  service: string,
-  type: string,
-  answer: (request: Message) => Promise<Message>,
-): Endpoint {
-  const [pkg, , name] = typeName(type);
-  const { drain, close } = responder(
-    serviceShapes(type),
-    (server, struct) => rcl().rclTakeRequest(server, node.handle, struct),
-    (server, header, struct) => rcl().sendResponse(server, struct, header),
-    answer,
-  );
-  const handle = node.create(`serve ${service}`, (on) => rcl().createService(on, service, name, pkg, SERVICE_QOS));
-  return node.watch('_services', handle, () => drain(handle), close);
 }

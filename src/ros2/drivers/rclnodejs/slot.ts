@@ -1,9 +1,12 @@
 import koffi from 'koffi';
 import { InterlockError } from '../../../core/errors.js';
 import type { Struct } from '../../../core/policy/shape.js';
+import { type Decode, decoderOf } from '../cdr/decode.js';
+import { type Encode, encoderOf } from '../cdr/encode.js';
 import type { Message } from '../driver.js';
-import { type Handle, rcl, type TypeName } from './addon.js';
-import { type Codec, codecOf } from './cdr.js';
+import { MALFORMED, MAX_MESSAGE_BYTES } from '../limits.js';
+import { rcl, type TypeName } from './addon.js';
+import { native } from './native.js';
 
 export const typeName = (type: string) => type.split('/') as TypeName;
 
@@ -16,20 +19,20 @@ export function slotOf(shape: Struct): Slot {
 }
 
 /**
- * One message in its C layout. rclnodejs gives source timestamps, requests and responses in no other form. The layout
+ * One message in its C layout. rcl gives requests and responses in no other form. The layout
  * differs between distributions, so only ROS 2's own code touches it: what goes in and comes out is CDR.
  */
 class Slot {
-  readonly codec: Codec;
+  readonly encode: Encode;
+  readonly #decode: Decode;
   readonly #type: TypeName;
   readonly #struct: Buffer;
   readonly #free: () => void;
   readonly #forget: () => void;
-  readonly #errorIsSet = koffi.load('librcutils.so').func('bool rcutils_error_is_set()');
-  readonly #resetError = koffi.load('librcutils.so').func('void rcutils_reset_error()');
 
   constructor(shape: Struct) {
-    this.codec = codecOf(shape);
+    this.encode = encoderOf(shape);
+    this.#decode = decoderOf(shape, { maxBytes: MAX_MESSAGE_BYTES });
     this.#type = typeName(shape.name);
     const [pkg] = this.#type;
     try {
@@ -51,38 +54,33 @@ class Slot {
   take<T>(take: (struct: Buffer) => T): T {
     this.#free();
     this.#forget();
-    this.#resetError();
+    native().rcutils_reset_error();
     return take(this.#struct);
   }
 
   /** Throws on a message that did not parse: rmw_cyclonedds hands over the part that did, and only leaves an error. */
   cdr(): Buffer {
-    if (this.#errorIsSet()) throw new TypeError('the message does not parse');
-    return rcl().serialize(...this.#type, this.#struct);
+    if (native().rcutils_error_is_set()) throw MALFORMED;
+    try {
+      return rcl().serialize(...this.#type, this.#struct);
+    } catch {
+      throw MALFORMED;
+    }
   }
 
   /** Nothing, when what was taken is malformed. */
   message(): Message | undefined {
     try {
-      return this.codec.decode(this.cdr());
+      return this.#decode(this.cdr()).message;
     } catch {
       return undefined;
     }
   }
 
-  /** Reads a message that rcl lends by a shallow copy, which the slot must forget rather than free. */
-  borrow(lend: (struct: Buffer) => Handle): Message {
-    const loan = this.take(lend);
-    const cdr = this.cdr();
-    loan.release();
-    this.#forget();
-    return this.codec.decode(cdr);
-  }
-
   fill(message: Message): Buffer {
     this.#free();
     this.#forget();
-    rcl().deserialize(...this.#type, this.codec.encode(message), this.#struct);
+    rcl().deserialize(...this.#type, this.encode(message), this.#struct);
     return this.#struct;
   }
 }

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageShape } from '../../interfaces.js';
-import type { Endpoint, Peer, Publisher, Qos, Sample, SubscribeOptions } from '../driver.js';
+import type { Peer, Publisher, Qos, Sample, SubscribeOptions, Subscription } from '../driver.js';
 import { rcl } from './addon.js';
 import { OwnEndpoints, profileOf } from './graph.js';
+import { native, structOf } from './native.js';
 import type { RclNode } from './node.js';
+import { drainOf } from './serialized.js';
 import { slotOf, typeName } from './slot.js';
 
-/** The most that one entity takes before the others, and timers, have their turn. */
-export const BATCH = 256;
 const LINGER_MS = 500;
 
 /** A node's publishers and subscriptions, and everyone else's. */
@@ -19,7 +19,7 @@ export class Topics {
 
   publisher(topic: string, type: string, qos: Qos): Publisher {
     const addon = rcl();
-    const { codec } = slotOf(messageShape(type));
+    const { encode } = slotOf(messageShape(type));
     const handle = this.node.create(`publish ${topic}`, (node) =>
       addon.createPublisher(node, ...typeName(type), topic, profileOf(qos)),
     );
@@ -30,45 +30,39 @@ export class Topics {
     });
     return {
       publish(message) {
-        if (endpoint.open) addon.publishRawMessage(handle, codec.encode(message));
+        if (endpoint.open) addon.publishRawMessage(handle, encode(message));
       },
       listeners: () => (endpoint.open ? addon.getSubscriptionCount(handle) : 0),
       close: endpoint.close,
     };
   }
 
-  subscribe(topic: string, type: string, options: SubscribeOptions, receive: (samples: Sample[]) => void): Endpoint {
+  subscribe(
+    topic: string,
+    type: string,
+    options: SubscribeOptions,
+    receive: (samples: Sample[]) => void,
+  ): Subscription {
     const addon = rcl();
-    const slot = slotOf(messageShape(type));
+    const shape = messageShape(type);
+    // This names the package to build, if the type is not built.
+    slotOf(shape);
+    const drain = drainOf(shape, options, receive);
     const handle = this.node.create(`subscribe to ${topic}`, (node) =>
       addon.createSubscription(node, ...typeName(type), topic, { qos: profileOf(options) }),
     );
-    const { admit, maxBytes = Number.POSITIVE_INFINITY } = options;
-    const take = (struct: Buffer) => addon.rclTakeWithInfo(handle, struct);
-    const convert = () => {
-      if (admit && !admit()) return 'not_admitted';
-      try {
-        const cdr = slot.cdr();
-        return cdr.length > maxBytes ? 'oversized' : slot.codec.decode(cdr);
-      } catch {
-        return 'malformed';
-      }
-    };
-    const drain = () => {
-      const samples: Sample[] = [];
-      const dropped = new Map<'not_admitted' | 'oversized' | 'malformed', number>();
-      for (let count = 0; count < BATCH; count++) {
-        const info = slot.take(take);
-        if (!info) break;
-        const message = convert();
-        if (typeof message === 'string') dropped.set(message, (dropped.get(message) ?? 0) + 1);
-        else samples.push({ message, sentAt: Number(info.source_timestamp / 1000n) / 1000 });
-      }
-      for (const [cause, count] of dropped) options.onDropped?.(cause, count);
-      if (samples.length > 0) receive(samples);
-    };
+    const subscription = structOf(handle);
     this.#readers.add(handle, topic);
-    return this.node.watch('_subscriptions', handle, drain, () => this.#readers.delete(handle));
+    const endpoint = this.node.watch(
+      '_subscriptions',
+      handle,
+      () => drain(subscription, endpoint),
+      () => this.#readers.delete(handle),
+    );
+    const count = new BigUint64Array(1);
+    const publishers = () =>
+      endpoint.open && native().rcl_subscription_get_publisher_count(subscription, count) === 0 ? Number(count[0]) : 0;
+    return { publishers, close: endpoint.close };
   }
 
   writers(topic: string): Peer[] {

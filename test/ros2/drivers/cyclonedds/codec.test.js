@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
+import { decoderOf } from '../../../../dist/ros2/drivers/cdr/decode.js';
 import { Codec } from '../../../../dist/ros2/drivers/cyclonedds/codec.js';
 import { Node } from '../../../../dist/ros2/drivers/cyclonedds/node.js';
+import { Drops } from '../../../../dist/ros2/drivers/limits.js';
 import { list, struct } from '../../../../dist/ros2/drivers/shapes.js';
 import { RELIABLE, securedNetwork } from '../support/network.js';
 
@@ -61,7 +63,7 @@ describe('cyclonedds codec', () => {
       const writer = node.writer('rt/generated', codec, RELIABLE);
       let reader;
       const received = await new Promise((receive) => {
-        const consumer = { depth: 1, convert: (sample) => codec.decode(sample), receive };
+        const consumer = { drops: new Drops({}), convert: ({ cdr }) => decoderOf(shape, {})(cdr()).message, receive };
         reader = node.reader('rt/generated', codec, RELIABLE, consumer);
         writer.publish(message);
       });

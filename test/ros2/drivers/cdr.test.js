@@ -2,13 +2,17 @@ import assert from 'node:assert/strict';
 import common from '@foxglove/rosmsg-msgs-common';
 import { MessageReader } from '@foxglove/rosmsg2-serialization';
 import fc from 'fast-check';
-import { codecOf } from '../../../../dist/ros2/drivers/rclnodejs/cdr.js';
-import { messageShape } from '../../../../dist/ros2/interfaces.js';
-import { EXAMPLES } from '../support/examples.js';
+import { decoderOf } from '../../../dist/ros2/drivers/cdr/decode.js';
+import { encoderOf } from '../../../dist/ros2/drivers/cdr/encode.js';
+import { messageShape } from '../../../dist/ros2/interfaces.js';
+import { EXAMPLES } from './support/examples.js';
 
-const codec = (type) => codecOf(messageShape(type));
+const codec = (type) => ({
+  encode: encoderOf(messageShape(type)),
+  decode: (cdr) => decoderOf(messageShape(type), {})(cdr).message,
+});
 const VALUE = 'rcl_interfaces/msg/ParameterValue';
-const text = fc.string({ unit: 'binary' }).filter((each) => !each.startsWith('\ufeff'));
+const text = fc.string({ unit: 'binary' }).filter((each) => !each.startsWith('\ufeff') && !each.includes('\0'));
 const values = fc.record(
   {
     type: fc.nat(255),
@@ -46,7 +50,7 @@ describe('CDR codec', () => {
   it('refuses a message that is cut anywhere', () => {
     const { encode, decode } = codec(VALUE);
     const cdr = Buffer.from(encode(EXAMPLES[VALUE]));
-    for (let end = 0; end < cdr.length; end++) assert.throws(() => decode(cdr.subarray(0, end)), RangeError);
+    for (let end = 0; end < cdr.length; end++) assert.throws(() => decode(cdr.subarray(0, end)), { why: 'malformed' });
   });
 
   it('leaves nothing of an earlier message in the padding', () => {

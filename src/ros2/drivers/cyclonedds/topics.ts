@@ -1,0 +1,28 @@
+import { messageShape } from '../../interfaces.js';
+import { decoderOf } from '../cdr/decode.js';
+import type { Sample, SubscribeOptions, Subscription } from '../driver.js';
+import { Drops } from '../limits.js';
+import { Codec } from './codec.js';
+import { dds } from './library.js';
+import type { Node } from './node.js';
+
+export function subscribe(
+  node: Node,
+  topic: string,
+  type: string,
+  options: SubscribeOptions,
+  receive: (samples: Sample[]) => void,
+): Subscription {
+  const shape = messageShape(type);
+  const decode = decoderOf(shape, options);
+  const drops = new Drops(options);
+  const { handle, close } = node.reader<Sample>(`rt${topic}`, new Codec(shape), options, {
+    drops,
+    convert: ({ cdr, sentAt, writer }) => drops.attempt(() => ({ ...decode(cdr()), sentAt, writer: String(writer) })),
+    receive,
+  });
+  // A `dds_liveliness_changed_status_t`, which starts with the count of matched writers that are alive.
+  const status = new Uint32Array(6);
+  const publishers = () => (dds.get_liveliness_changed_status(handle, status) < 0 ? 0 : (status[0] as number));
+  return { publishers, close };
+}
