@@ -3,10 +3,26 @@ import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { InterlockError, messageOf } from '../core/errors.js';
 import type { Access, Kubeconfig } from './kubeconfig.js';
+import type { Reference } from './references.js';
 
 const PAGE_SIZE = 250;
 const MAX_RESPONSE_MB = 16;
 const MAX_OBJECTS = 100_000;
+
+const WHOLE = 'application/json';
+// These ask for metadata alone, which keeps a Secret's data and a Node's status off the wire.
+const METADATA = `application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,${WHOLE}`;
+const METADATA_LIST = `application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,${WHOLE}`;
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid: string;
+  labels?: Record<string, string>;
+  ownerReferences?: (Reference & { uid: string })[];
+}
+
+type Page<T> = { kind?: string; items?: T[] | null; metadata?: { continue?: string } } | null;
 
 /** The API server answered, and not with a success. */
 export class ApiRefusal extends InterlockError {
@@ -49,12 +65,12 @@ export class Api {
     }
   }
 
-  async call<T>(method: 'GET' | 'POST' | 'PATCH', path: string, body?: object): Promise<T> {
+  async call<T>(method: 'GET' | 'POST' | 'PATCH', path: string, body?: object, accept = WHOLE): Promise<T> {
     const place = `${method} ${this.access.server}${path.split('?')[0]}`;
     let status: number;
     let text: string;
     try {
-      const response = await this.#send(method, path, body);
+      const response = await this.#send(method, path, accept, body);
       status = response.statusCode ?? 0;
       text = await readBounded(response);
       if (status >= 200 && status < 300) return JSON.parse(text);
@@ -64,26 +80,49 @@ export class Api {
     throw new ApiRefusal(status, `${place}: HTTP ${status}${explanation(text)}`);
   }
 
+  /** One object, or nothing if the server says that it does not exist. */
+  async find<T>(path: string, accept = WHOLE): Promise<T | null | undefined> {
+    try {
+      return await this.call<T | null>('GET', path, undefined, accept);
+    } catch (error) {
+      if (error instanceof ApiRefusal && error.status === 404) return undefined;
+      throw error;
+    }
+  }
+
+  async findMetadata(path: string): Promise<Metadata | undefined> {
+    const object = await this.find<{ metadata?: Metadata }>(path, METADATA);
+    if (object === undefined) return undefined;
+    if (object?.metadata?.uid) return essentials(object.metadata);
+    throw new InterlockError('unreadable', `GET ${this.access.server}${path}: the answer is not an object`);
+  }
+
+  listMetadata(path: string): Promise<Metadata[]> {
+    return this.list(path, (item: { metadata: Metadata }) => essentials(item.metadata), METADATA_LIST);
+  }
+
   /** Every object of a collection, a page at a time. Only what `keep` returns stays in memory. */
-  async list<T, Kept>(path: string, keep: (item: T) => Kept): Promise<Kept[]> {
+  async list<T, Kept>(path: string, keep: (item: T) => Kept, accept = WHOLE): Promise<Kept[]> {
     const kept: Kept[] = [];
     let next = '';
     do {
       const query = new URLSearchParams({ limit: `${PAGE_SIZE}`, continue: next });
-      const page = await this.call<{ items?: T[]; metadata?: { continue?: string } } | null>('GET', `${path}?${query}`);
+      const page = await this.call<Page<T>>('GET', `${path}?${query}`, undefined, accept);
       const place = `GET ${this.access.server}${path}`;
-      if (!Array.isArray(page?.items)) throw new InterlockError('unreadable', `${place}: the answer is not a list`);
-      for (const item of page.items) kept.push(keep(item));
+      // An empty list of metadata has `items: null`.
+      const items = page?.kind === 'PartialObjectMetadataList' && page.items === null ? [] : page?.items;
+      if (!Array.isArray(items)) throw new InterlockError('unreadable', `${place}: the answer is not a list`);
+      for (const item of items) kept.push(keep(item));
       if (kept.length > MAX_OBJECTS) throw new InterlockError('unreadable', `${place}: over ${MAX_OBJECTS} objects`);
-      next = page.metadata?.continue ?? '';
+      next = page?.metadata?.continue ?? '';
     } while (next);
     return kept;
   }
 
-  #send(method: string, path: string, body?: object): Promise<IncomingMessage> {
+  #send(method: string, path: string, accept: string, body?: object): Promise<IncomingMessage> {
     const { server, token } = this.access;
     const headers = {
-      accept: 'application/json',
+      accept,
       'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
       'user-agent': 'interlock',
       ...(token && { authorization: `Bearer ${token}` }),
@@ -95,6 +134,11 @@ export class Api {
         .end(body && JSON.stringify(body));
     });
   }
+}
+
+/** Leaves out annotations and managed fields, which are most of an object's metadata. */
+function essentials({ name, namespace, uid, labels, ownerReferences }: Metadata): Metadata {
+  return { name, namespace, uid, labels, ownerReferences };
 }
 
 async function readBounded(response: IncomingMessage): Promise<string> {

@@ -1,5 +1,6 @@
-import type { Api } from './api.js';
+import type { Api, Metadata } from './api.js';
 import { account, EVERYWHERE, group, type Principal, user } from './names.js';
+import type { Reference } from './references.js';
 import type { Rule, Selector } from './rules.js';
 import type { Target } from './settings.js';
 
@@ -19,20 +20,19 @@ export interface Binding {
   subjects: Principal[];
 }
 
-/** All that the proof reads from a cluster. */
+/** Who may do what in a cluster, and what scales by itself. */
 export interface Cluster {
   roles: Role[];
   bindings: Binding[];
   /** The namespaces whose Pod Security level keeps a pod away from its node. */
   confined: Set<string>;
-  /** The autoscalers that are aimed at the target. */
-  autoscalers: string[];
+  /** The autoscalers in the target's namespace. */
+  autoscalers: { name: string; scales: Reference }[];
 }
 
-type Item<T = object> = T & { metadata: { name: string; namespace?: string; labels?: Record<string, string> } };
+type Item<T = object> = T & { metadata: Metadata };
 type RoleItem = Item<{ rules?: Rule[] | null; aggregationRule?: { clusterRoleSelectors?: Selector[] } }>;
-type Reference = { kind: string; name: string; namespace?: string };
-type BindingItem = Item<{ roleRef: Reference; subjects?: Reference[] }>;
+type BindingItem = Item<{ roleRef: Reference; subjects?: (Reference & { namespace?: string })[] }>;
 type AutoscalerItem = Item<{ spec: { scaleTargetRef: Reference } }>;
 
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
@@ -49,16 +49,16 @@ export async function readCluster(api: Api, target: Target): Promise<Cluster> {
     api.list('/api/v1/namespaces', ({ metadata: { name, labels } }: Item) =>
       ['baseline', 'restricted'].includes(labels?.['pod-security.kubernetes.io/enforce'] ?? '') ? [name] : [],
     ),
-    api.list(`/apis/autoscaling/v1/namespaces/${target.namespace}/horizontalpodautoscalers`, (item: AutoscalerItem) => {
-      const { kind, name } = item.spec.scaleTargetRef;
-      return kind === 'Deployment' && name === target.name ? [item.metadata.name] : [];
-    }),
+    api.list(
+      `/apis/autoscaling/v1/namespaces/${target.namespace}/horizontalpodautoscalers`,
+      (item: AutoscalerItem) => ({ name: item.metadata.name, scales: item.spec.scaleTargetRef }),
+    ),
   ]);
   return {
     roles: roles.concat(clusterRoles),
     bindings: clusterBindings.concat(bindings),
     confined: new Set(confined.flat()),
-    autoscalers: autoscalers.flat(),
+    autoscalers,
   };
 }
 

@@ -71,6 +71,8 @@ export function describe(asset: Asset): string {
   switch (asset.kind) {
     case 'target':
       return 'the target';
+    case 'owner':
+      return asset.name;
     case 'hosts':
       return 'the nodes';
     case 'accounts':

@@ -1,24 +1,28 @@
 import type { Finding, Validation } from '../core/boundary/provider.js';
 import type { Cluster } from './cluster.js';
+import type { Family } from './family.js';
 import { describe, inSlices, type Step, type Vertex } from './graph.js';
 import { accountOf, group, groupsOf, label, MASTERS, NODES, type Principal, user } from './names.js';
 import { type Question, reach } from './reach.js';
+import { mayName } from './references.js';
 import { type Review, STRANGER } from './reviews.js';
+import type { Target } from './settings.js';
 
 const MAX_STEPS_SHOWN = 16;
 const DECLARE = 'declare it under configuration.administrators';
 
-function finding(code: string, subject: string, message: string, fix: string, blocking = true): Finding {
+function finding(code: string, subject: string, message: string, fix: string, blocking = true) {
   return { code, blocking, file: null, line: null, message, fix, subject };
 }
 
 /** Weighs what the roles and bindings allow, together with the API server's own answers. */
 export async function judge(
   cluster: Cluster,
+  family: Family,
   reviews: { adapter: Review; others: Review[] },
   question: Question,
 ): Promise<Validation> {
-  const { writers, routes, administrators } = await survey(cluster, question);
+  const { writers, routes, administrators } = await survey(cluster, family, question);
   const explained = new Set(routes.map(({ subject }) => subject));
   for (const { user, code, what, allowed } of reviews.others) {
     if (!allowed || explained.has(user)) continue;
@@ -28,10 +32,12 @@ export async function judge(
     routes.push(finding(code, user, message, 'Withdraw that, in RBAC or in the authorizer that is beside it.'));
   }
 
-  const autoscalers = cluster.autoscalers.map((name) => {
-    const id = `HorizontalPodAutoscaler ${question.target.namespace}/${name}`;
-    writers.add(id);
-    return finding('autoscaler-present', id, `${id} scales the target.`, 'Delete it.');
+  const autoscalers = autoscalerFindings(cluster, family, question.target);
+  for (const { subject } of autoscalers) writers.add(subject);
+
+  const unverified = family.unverified.map(({ id, owns, reason }) => {
+    const message = `${id} owns ${owns}, and who can delete it is unknown: ${reason}`;
+    return finding('owner-unverified', id, message, 'Let the auditor get it, or remove the owner reference.');
   });
 
   const doubts = new Map([reviews.adapter, ...reviews.others].flatMap((it) => (it.error ? [[it.user, it]] : [])));
@@ -49,7 +55,7 @@ export async function judge(
   );
   if (!adapterAuthorized) writers.delete(adapter);
 
-  const valid = inconclusive.length === 0;
+  const valid = inconclusive.length === 0 && unverified.length === 0;
   return {
     valid,
     exclusive: valid && routes.length === 0 && autoscalers.length === 0,
@@ -58,6 +64,7 @@ export async function judge(
     writers: [...writers].sort(),
     findings: [
       ...inconclusive,
+      ...unverified,
       ...routes,
       ...autoscalers,
       ...(adapterAuthorized ? [] : [unauthorized]),
@@ -67,8 +74,27 @@ export async function judge(
   };
 }
 
+/** The autoscalers that are aimed at the target, at one of its ReplicaSets or at one of its owners. */
+function autoscalerFindings({ autoscalers }: Cluster, family: Family, target: Target) {
+  const scalable = [
+    { kind: 'Deployment', resource: 'deployments', name: target.name, what: 'the target' },
+    ...family.replicaSets.map((name) => ({
+      kind: 'ReplicaSet',
+      resource: 'replicasets',
+      name,
+      what: `the target's ReplicaSet ${name}`,
+    })),
+    ...family.owners.map((owner) => ({ ...owner, what: `${owner.id}, which owns ${owner.owns}` })),
+  ];
+  return autoscalers.flatMap(({ name, scales }) => {
+    const scaled = scalable.find((object) => mayName(scales, object));
+    const id = `HorizontalPodAutoscaler ${target.namespace}/${name}`;
+    return scaled ? [finding('autoscaler-present', id, `${id} scales ${scaled.what}.`, 'Delete it.')] : [];
+  });
+}
+
 /** Sorts all who can act into the adapter, declared administrators, and those who should not be able to. */
-async function survey(cluster: Cluster, question: Question) {
+async function survey(cluster: Cluster, { owners }: Family, question: Question) {
   const { administrators: declared, memberships } = question.configuration;
   const proposers = new Set(question.proposers);
   const declarationOf = ({ kind, name }: Principal): Principal | undefined => {
@@ -80,7 +106,7 @@ async function survey(cluster: Cluster, question: Question) {
   const writers = new Set<string>();
   const routes: Finding[] = [];
   const members = new Map<string, number>();
-  await inSlices((await reach(cluster, question)).vertices.values(), (vertex) => {
+  await inSlices((await reach(cluster, owners, question)).vertices.values(), (vertex) => {
     const { asset } = vertex;
     if (!vertex.reaches || (asset.kind !== 'user' && asset.kind !== 'group')) return;
     const name = label(asset);
@@ -131,6 +157,7 @@ function assumptions({ adapter, configuration }: Question): string[] {
   const outside = !accountOf(adapter) && !configuration.adapter_namespace;
   return [
     'Declared administrators do not scale the target, nor act for others, as an operator does for a custom resource.',
+    "Nobody preempts the target's pods, starves them of capacity, devices or quota, or has their creation refused.",
     'No proposer can obtain a credential for another user, or for a group that memberships does not give it.',
     'Any authorizer besides RBAC and Node grants only what the access reviews showed.',
     "The adapter's kubeconfig names this cluster, and no proposer can read it or change the adapter's code.",

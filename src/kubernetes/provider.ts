@@ -4,9 +4,11 @@ import { InterlockError } from '../core/errors.js';
 import { partiesOf } from '../core/manifest/parties.js';
 import { Api } from './api.js';
 import { readCluster } from './cluster.js';
+import { readFamily } from './family.js';
 import { judge } from './judge.js';
 import { Kubeconfig } from './kubeconfig.js';
-import { review } from './reviews.js';
+import type { Question } from './reach.js';
+import { review, reviewOwners } from './reviews.js';
 import { readConfiguration, readTarget, TARGET_KIND } from './settings.js';
 
 /** Proves from a live API server that only the adapter, and declared administrators, can scale a Deployment. */
@@ -32,12 +34,9 @@ export function rbacProvider(dir: string): Provider {
     const file = resolve(dir, configuration.kubeconfig);
     const kubeconfig = kubeconfigs.get(file) ?? new Kubeconfig(file);
     kubeconfigs.set(file, kubeconfig);
-    const [cluster, reviews] = await Api.session(
-      kubeconfig,
-      { timeoutMs: configuration.timeout_ms, cancel: closed.signal },
-      (api) => Promise.all([readCluster(api, target), review(api, question)]),
-    );
-    return judge(cluster, reviews, question);
+    const limits = { timeoutMs: configuration.timeout_ms, cancel: closed.signal };
+    const { cluster, family, reviews } = await Api.session(kubeconfig, limits, (api) => gather(api, question));
+    return judge(cluster, family, reviews, question);
   }
 
   return {
@@ -49,4 +48,12 @@ export function rbacProvider(dir: string): Provider {
     attest: prove,
     close: () => closed.abort(),
   };
+}
+
+/** All that one proof asks of the API server. */
+async function gather(api: Api, question: Question) {
+  const [cluster, { adapter, others }] = await Promise.all([readCluster(api, question.target), review(api, question)]);
+  const family = await readFamily(api, question.target);
+  const ofOwners = await reviewOwners(api, question, family.owners);
+  return { cluster, family, reviews: { adapter, others: others.concat(ofOwners) } };
 }

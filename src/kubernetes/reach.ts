@@ -12,7 +12,8 @@ import {
   NODES,
   user,
 } from './names.js';
-import { type Asset, HOSTS, ROUTES, type Route, TARGET } from './routes.js';
+import type { Owner } from './owners.js';
+import { type Asset, HOSTS, ownerAsset, ownerRoutes, ROUTES, type Route, TARGET } from './routes.js';
 import { granted, selects } from './rules.js';
 import type { Configuration, Target } from './settings.js';
 
@@ -29,14 +30,16 @@ type Summary = { openings: { route: Route; names?: string[]; text: string }[]; p
 const ANY_ROLE: Role = { id: '', rules: [{ verbs: ['*'], apiGroups: ['*'], resources: ['*'] }] };
 
 /** Finds everything that leads to the target, the adapter or an administrator, by chains of any length. */
-export async function reach(cluster: Cluster, question: Question): Promise<Graph> {
+export async function reach(cluster: Cluster, owners: Owner[], question: Question): Promise<Graph> {
   const { adapter, proposers, configuration } = question;
   const { users, groups } = configuration.administrators;
   const goals = [TARGET, ...[adapter, ...users].map(user), ...[MASTERS, NODES, ...groups].map(group)];
   const graph = new Graph();
   for (const asset of [...goals, ...proposers.map(user)]) graph.vertex(asset);
 
-  const links = new Links(graph, cluster, question);
+  for (const owner of owners) graph.link(ownerAsset(owner), TARGET, { text: `owns ${owner.owns}, and so leads to` });
+
+  const links = new Links(graph, cluster, question, [...ROUTES, ...ownerRoutes(owners)]);
   await inSlices(cluster.roles, (role) => links.learn(role));
   await inSlices(cluster.bindings, ({ id, namespace, role, subjects }) => {
     if (links.leadsNowhere(role, namespace)) return;
@@ -63,6 +66,7 @@ class Links {
     private readonly graph: Graph,
     private readonly cluster: Cluster,
     private readonly question: Question,
+    private readonly routes: Route[],
   ) {}
 
   learn(role: Role): void {
@@ -103,6 +107,10 @@ class Links {
         if (asset.namespace !== EVERYWHERE) partOf(EVERYWHERE, 'include');
         break;
       case 'pods':
+        // A pod with the target's labels is adopted, and one of the target's own is deleted to make room for it.
+        if ([EVERYWHERE, this.question.target.namespace].includes(asset.namespace)) {
+          leadsTo(TARGET, 'include, or can displace, those of');
+        }
         leadsTo({ kind: 'accounts', namespace: asset.namespace }, 'can run as');
         if (!this.cluster.confined.has(asset.namespace)) leadsTo(HOSTS, 'are not held by Pod Security, and can take');
         break;
@@ -133,7 +141,7 @@ class Links {
   #summarize(role: Role): Summary {
     const known = this.#summaries.get(role);
     if (known) return known;
-    const openings = ROUTES.flatMap((route) =>
+    const openings = this.routes.flatMap((route) =>
       role.rules.flatMap((rule) => {
         const what = granted(rule, route.permission);
         const names = rule.resourceNames?.length ? rule.resourceNames : undefined;

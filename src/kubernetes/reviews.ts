@@ -1,6 +1,8 @@
 import type { Api } from './api.js';
 import { accountOf, groupsOf } from './names.js';
+import type { Owner } from './owners.js';
 import type { Question } from './reach.js';
+import { namespaceOf } from './routes.js';
 
 /** A user that nothing is bound to. What it may do, anyone may. */
 export const STRANGER = 'interlock:stranger';
@@ -24,11 +26,27 @@ export async function review(api: Api, question: Question): Promise<{ adapter: R
   const probes = probesOf(question).filter(([, , , , place]) => place);
   const scale = probes[0] as Probe;
   const adapter = await ask(api, question, question.adapter, scale);
-  const others = [await ask(api, question, STRANGER, scale)];
-  for (const proposer of question.proposers) {
-    others.push(...(await Promise.all(probes.map((probe) => ask(api, question, proposer, probe)))));
+  const stranger = await ask(api, question, STRANGER, scale);
+  return { adapter, others: [stranger, ...(await askOfProposers(api, question, probes))] };
+}
+
+/** Asks whether a proposer can delete or change an owner. */
+export async function reviewOwners(api: Api, question: Question, owners: Owner[]): Promise<Review[]> {
+  const reviews: Review[] = [];
+  for (const owner of owners) {
+    const place = { namespace: namespaceOf(owner), name: owner.name };
+    const probes = ['delete', 'patch'].map((verb): Probe => ['owner', verb, owner.group, owner.resource, place]);
+    reviews.push(...(await askOfProposers(api, question, probes)));
   }
-  return { adapter, others };
+  return reviews;
+}
+
+async function askOfProposers(api: Api, question: Question, probes: Probe[]): Promise<Review[]> {
+  const reviews: Review[][] = [];
+  for (const proposer of question.proposers) {
+    reviews.push(await Promise.all(probes.map((probe) => ask(api, question, proposer, probe))));
+  }
+  return reviews.flat();
 }
 
 /** The shortest routes. RBAC is read in full elsewhere: these are for authorizers that cannot be listed. */
@@ -37,11 +55,23 @@ function probesOf({ target, adapter, configuration }: Question): Probe[] {
   const namespace = account?.namespace ?? configuration.adapter_namespace;
   const home = namespace ? { namespace } : undefined;
   const beside = { namespace: target.namespace };
+  const itsNamespace = { namespace: target.namespace, name: target.namespace };
   return [
     ['direct', 'patch', 'apps', 'deployments/scale', target],
     ['direct', 'update', 'apps', 'deployments/scale', target],
     ['parent', 'patch', 'apps', 'deployments', target],
     ['parent', 'update', 'apps', 'deployments', target],
+    ['parent', 'delete', 'apps', 'deployments', target],
+    ['parent', 'patch', 'apps', 'deployments/status', target],
+    ['parent', 'update', 'apps', 'deployments/status', target],
+    ['parent', 'delete', '', 'namespaces', itsNamespace],
+    ['parent', 'patch', '', 'namespaces', itsNamespace],
+    ['parent', 'patch', '', 'namespaces/status', itsNamespace],
+    ['parent', 'update', '', 'namespaces/finalize', itsNamespace],
+    ['dependent', 'patch', 'apps', 'replicasets', beside],
+    ['dependent', 'delete', '', 'pods', beside],
+    ['pod', 'create', '', 'pods', beside],
+    ['eviction', 'patch', '', 'nodes', {}],
     ['autoscaler', 'create', 'autoscaling', 'horizontalpodautoscalers', beside],
     ['impersonate', 'impersonate', '', account ? 'serviceaccounts' : 'users', account ?? { name: adapter }],
     ['bind', 'bind', 'rbac.authorization.k8s.io', 'clusterroles', beside],

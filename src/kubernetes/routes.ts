@@ -1,13 +1,16 @@
 import { roleId } from './cluster.js';
 import { account, EVERYWHERE, group, MASTERS, NODES, type Principal, user } from './names.js';
+import type { Owner } from './owners.js';
 import type { Permission } from './rules.js';
 import type { Target } from './settings.js';
 
 /** Something that a party can come to control. */
 export type Asset =
   | Principal
-  /** The target itself, or a power over the whole cluster, which includes it. */
+  /** The target with its ReplicaSets and pods, or a power over the whole cluster, which includes them. */
   | { kind: 'target' }
+  /** An object whose deletion takes the target, its namespace or a node with it. */
+  | { kind: 'owner'; name: string }
   /** The machines that run the pods, by way of a pod or a volume. */
   | { kind: 'hosts' }
   /** Every service account of a namespace. */
@@ -35,7 +38,8 @@ export const HOSTS: Asset = { kind: 'hosts' };
 const RBAC = 'rbac.authorization.k8s.io';
 const AUTHENTICATION = 'authentication.k8s.io';
 const CERTIFICATES = 'certificates.k8s.io';
-const WRITE = ['patch', 'update', 'create'];
+const CHANGE = ['patch', 'update'];
+const WRITE = [...CHANGE, 'create'];
 const DELETE = ['delete', 'deletecollection'];
 const CLIENT_SIGNERS = ['*', 'kube-apiserver-client', 'kube-apiserver-client-kubelet', 'legacy-unknown'];
 
@@ -46,7 +50,7 @@ const only = (condition: boolean, asset: Asset) => (condition ? [asset] : []);
 
 const deployment: Gains = (at, target) => only(within(at, target.namespace) && includes(at, target.name), TARGET);
 const itsNamespace: Gains = (at, { namespace }) => only(within(at, namespace) && includes(at, namespace), TARGET);
-const autoscaler: Gains = (at, target) => only(within(at, target.namespace), TARGET);
+const besideIt: Gains = (at, target) => only(within(at, target.namespace), TARGET);
 const pods: Gains = ({ namespace }) => [{ kind: 'pods', namespace }];
 const anyRole: Gains = ({ namespace }) => [{ kind: 'role', namespace }];
 const anyAccount: Gains = ({ namespace }) => [{ kind: 'accounts', namespace }];
@@ -86,10 +90,24 @@ const route = (code: string, group: string, resources: string, verbs: string[], 
  * a binding, counts alone: the second may come from an accomplice, or from a group that the cluster does not list.
  */
 export const ROUTES: Route[] = [
-  route('direct', 'apps', 'deployments/scale', ['patch', 'update'], deployment),
+  route('direct', 'apps', 'deployments/scale', CHANGE, deployment),
   route('parent', 'apps', 'deployments', [...WRITE, ...DELETE], deployment),
+  // These subresources store the metadata that they are sent. Given an owner that does not exist, an object is
+  // deleted by the garbage collector.
+  route('parent', 'apps', 'deployments/status', CHANGE, deployment),
+  route('parent', '', 'namespaces namespaces/status namespaces/finalize', CHANGE, itsNamespace),
   route('parent', '', 'namespaces', ['delete'], itsNamespace),
-  route('autoscaler', 'autoscaling', 'horizontalpodautoscalers', WRITE, autoscaler),
+  route('autoscaler', 'autoscaling', 'horizontalpodautoscalers', WRITE, besideIt),
+
+  // Any name counts: each rollout brings new ones, and any ReplicaSet or pod is adopted once its labels match.
+  route('dependent', 'apps', 'replicasets', [...WRITE, ...DELETE], besideIt),
+  route('dependent', 'apps', 'replicasets/scale replicasets/status', CHANGE, besideIt),
+  route('dependent', '', 'pods', DELETE, besideIt),
+  route('dependent', '', 'pods/status', CHANGE, besideIt),
+  route('dependent', '', 'pods/eviction pods/binding bindings', ['create'], besideIt),
+  // Pods are deleted from a node that is tainted or gone, and the target's may be placed on any node.
+  route('eviction', '', 'nodes', [...WRITE, ...DELETE], everything),
+  route('eviction', '', 'nodes/status', CHANGE, everything),
 
   route('impersonate', '', 'serviceaccounts', ['impersonate'], accounts),
   route('impersonate', '', 'users', ['impersonate'], users),
@@ -112,7 +130,7 @@ export const ROUTES: Route[] = [
   route('pod', '', 'pods', ['create', 'patch', 'update'], pods),
   // A WebSocket upgrade is a GET.
   route('exec', '', 'pods/exec pods/attach', ['create', 'get'], pods),
-  route('exec', '', 'pods/ephemeralcontainers', ['patch', 'update'], pods),
+  route('exec', '', 'pods/ephemeralcontainers', CHANGE, pods),
   route('workload', 'apps', 'deployments replicasets statefulsets daemonsets', WRITE, pods),
   route('workload', 'batch', 'jobs cronjobs', WRITE, pods),
   route('workload', '', 'replicationcontrollers', WRITE, pods),
@@ -120,9 +138,37 @@ export const ROUTES: Route[] = [
   route('node', '', 'nodes/proxy', ['create', 'get'], nodes),
   route('node', '', 'persistentvolumes', WRITE, hosts),
   // The Pod Security level is a label, which each of these can remove.
-  route('node', '', 'namespaces namespaces/status namespaces/finalize', ['patch', 'update'], () => [HOSTS]),
+  route('node', '', 'namespaces namespaces/status namespaces/finalize', CHANGE, () => [HOSTS]),
   route('intercept', 'admissionregistration.k8s.io', 'mutatingwebhookconfigurations', WRITE, everything),
   route('intercept', 'admissionregistration.k8s.io', 'mutatingadmissionpolicies', WRITE, everything),
   route('intercept', 'admissionregistration.k8s.io', 'mutatingadmissionpolicybindings', WRITE, everything),
   route('intercept', 'apiregistration.k8s.io', 'apiservices', WRITE, everything),
 ];
+
+export const ownerAsset = ({ id }: Owner): Asset => ({ kind: 'owner', name: id });
+
+/** Where RBAC places a request for an owner. A request for a Namespace is made in that namespace. */
+export function namespaceOf({ group, resource, namespace, name }: Owner): string | undefined {
+  return group === '' && resource === 'namespaces' ? name : namespace;
+}
+
+/** Whoever can write an owner can delete it, by giving it an absent owner in turn, or can steer its controller. */
+export function ownerRoutes(owners: Owner[]): Route[] {
+  const byResource = new Map<string, [Owner, ...Owner[]]>();
+  for (const owner of owners) {
+    const key = `${owner.resource}.${owner.group}`;
+    const alike = byResource.get(key);
+    if (alike) alike.push(owner);
+    else byResource.set(key, [owner]);
+  }
+  return [...byResource.values()].flatMap((alike) => {
+    const { group, resource } = alike[0];
+    const subresources = new Set(alike.flatMap((owner) => owner.subresources));
+    const gains: Gains = (at) =>
+      alike.filter((owner) => within(at, namespaceOf(owner) ?? EVERYWHERE) && includes(at, owner.name)).map(ownerAsset);
+    return [
+      route('owner', group, resource, [...DELETE, ...CHANGE], gains),
+      ...[...subresources].map((subresource) => route('owner', group, subresource, CHANGE, gains)),
+    ];
+  });
+}

@@ -1,4 +1,5 @@
 # Apply as a cluster administrator: kubectl apply -f rbac.yaml
+# Whoever can run a pod in this namespace can displace the target's pods, so share it only with administrators.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -58,8 +59,13 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings, clusterroles, clusterrolebindings]
     verbs: [list]
-  - { apiGroups: [""], resources: [namespaces], verbs: [list] }
+  - { apiGroups: [""], resources: [namespaces], verbs: [get, list] }
   - { apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list] }
+  # These show what the Deployment owns, and what owns it or a node. Add `get` on each kind of owner that you have.
+  - { apiGroups: [apps], resources: [deployments], verbs: [get] }
+  - { apiGroups: [apps], resources: [replicasets], verbs: [list] }
+  - { apiGroups: [""], resources: [nodes], verbs: [list] }
+  - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

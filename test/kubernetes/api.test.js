@@ -1,13 +1,11 @@
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { kubernetesDomain } from '../../dist/kubernetes/index.js';
 import { Kubeconfig } from '../../dist/kubernetes/kubeconfig.js';
 import { scratch, until } from '../support/process.js';
 import { ADAPTER, subjectOf, writeKubeconfig } from './objects.js';
+import { serve } from './serve.js';
 
 describe('an API server that misbehaves', () => {
   const dir = scratch();
@@ -21,13 +19,7 @@ describe('an API server that misbehaves', () => {
   const attest = (configuration) => kubernetesDomain(dir).providers[0].attest(subjectOf(configuration));
 
   before(async () => {
-    const create =
-      'req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert';
-    execFileSync('openssl', create.split(' '), { cwd: dir, stdio: 'ignore' });
-    const tls = { key: readFileSync(join(dir, 'key')), cert: readFileSync(join(dir, 'cert')) };
-    server = createServer(tls, (...args) => handle(...args)).listen(0, '127.0.0.1');
-    await once(server, 'listening');
-    cluster = { server: `https://127.0.0.1:${server.address().port}`, 'certificate-authority': 'cert' };
+    ({ server, cluster } = await serve(dir, (...args) => handle(...args)));
   });
   beforeEach(() => {
     for (const who of ['adapter', 'auditor']) writeKubeconfig(join(dir, `${who}.kubeconfig`), cluster, { token: who });

@@ -1,4 +1,4 @@
-// A real control plane on loopback, with no nodes: etcd, kube-apiserver and kube-controller-manager.
+// A real control plane on loopback, with no kubelet: etcd, kube-apiserver and kube-controller-manager.
 import assert from 'node:assert/strict';
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
@@ -14,7 +14,19 @@ import { TEMPLATE, writeKubeconfig } from './objects.js';
 
 export const DEPLOYMENT = '/apis/apps/v1/namespaces/fleet/deployments/route-planner';
 
-const CONTROLLERS = 'clusterrole-aggregation,serviceaccount-token,deployment,replicaset,horizontalpodautoscaling';
+const CONTROLLERS = [
+  'clusterrole-aggregation',
+  'serviceaccount-token',
+  'deployment',
+  'replicaset',
+  'replicationcontroller',
+  'horizontalpodautoscaling',
+  'garbagecollector',
+  'namespace',
+  'podgc',
+  'nodelifecycle',
+  'taint-eviction-controller',
+];
 
 async function freePorts(count) {
   const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
@@ -27,16 +39,21 @@ async function freePorts(count) {
 const collectionOf = ({ apiVersion, kind, metadata: { namespace } }) =>
   `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ''}/${kind.toLowerCase()}s`;
 
+export const pathOf = (object) => `${collectionOf(object)}/${object.metadata.name}`;
+
 export class Cluster {
   #dir = scratch();
   #ca = join(this.#dir, 'apiserver.crt');
   #processes = [];
   tokens = { admin: randomUUID(), colleague: randomUUID() };
 
-  /** Starts a cluster and applies the template's rbac.yaml. `abac` is the policy of an authorizer beside RBAC. */
-  static async start({ abac } = {}) {
+  /**
+   * Starts a cluster and applies the template's rbac.yaml. `abac` is the policy of an authorizer beside RBAC.
+   * `definitions` are created before the garbage collector starts, since it looks for new kinds only twice a minute.
+   */
+  static async start({ abac, definitions = [] } = {}) {
     const cluster = new Cluster();
-    await cluster.#boot(abac);
+    await cluster.#boot(abac, definitions);
     const documents = parseAllDocuments(readFileSync(join(TEMPLATE, 'rbac.yaml'), 'utf8'));
     await cluster.create(documents.map((document) => document.toJS()));
     for (const [name, namespace] of Object.entries({ agent: 'fleet', adapter: 'interlock', auditor: 'interlock' })) {
@@ -46,7 +63,7 @@ export class Cluster {
     return cluster;
   }
 
-  async #boot(abac) {
+  async #boot(abac, definitions) {
     const bin = join(condaEnvironment('kubernetes', ['kubernetes-server=1.34', 'etcd']), 'bin');
     const run = (program, flags) => {
       const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
@@ -91,10 +108,12 @@ export class Cluster {
       return existsSync(this.#ca) && (await this.call(this.tokens.admin, 'GET', '/readyz').catch(() => ({}))).ok;
     };
     await until(ready, 'the API server', 100_000);
+    await this.create(definitions);
     this.kubeconfig(join(this.#dir, 'admin.kubeconfig'), 'admin');
     run('kube-controller-manager', {
       kubeconfig: 'admin.kubeconfig',
-      controllers: CONTROLLERS,
+      controllers: CONTROLLERS.join(),
+      'kube-api-qps': 500,
       'service-account-private-key-file': 'accounts.key',
       'horizontal-pod-autoscaler-sync-period': '1s',
       'leader-elect': false,
@@ -146,7 +165,7 @@ export class Cluster {
 
   async remove(objects) {
     for (const object of objects) {
-      await this.call(this.tokens.admin, 'DELETE', `${collectionOf(object)}/${object.metadata.name}`);
+      await this.call(this.tokens.admin, 'DELETE', pathOf(object));
     }
   }
 }

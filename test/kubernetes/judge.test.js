@@ -27,6 +27,7 @@ function verdict(grants, { roles = [], adapter = ADAPTER, proposers = [AGENT], o
   const target = { namespace: 'fleet', name: 'route-planner' };
   return judge(
     cluster,
+    { owners: [], unverified: [], replicaSets: [] },
     { adapter: { user: adapter, allowed: true }, others },
     { target, adapter, proposers, configuration },
   );

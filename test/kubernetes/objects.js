@@ -40,6 +40,22 @@ export function grant(subject, namespace, ...rules) {
   return [granted, binding(granted.metadata.name, namespace, granted, subject)];
 }
 
+export const namespace = (name, metadata) =>
+  object('v1', 'Namespace', name, undefined, {
+    metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'baseline' }, ...metadata },
+  });
+
+/** Holds what it is aimed at to 3 replicas. */
+export const autoscaler = (namespace, scaleTargetRef) =>
+  object('autoscaling/v1', 'HorizontalPodAutoscaler', 'rival', namespace, {
+    spec: { scaleTargetRef, minReplicas: 3, maxReplicas: 3 },
+  });
+
+/** The metadata of an object that has this owner. */
+export const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }, spelling) => ({
+  ownerReferences: [{ apiVersion, kind, name, uid, ...spelling }],
+});
+
 /** What a provider is asked about the template's boundary. */
 export function subjectOf(configuration = {}) {
   const manifest = parse(readFileSync(join(TEMPLATE, 'manifest.yaml'), 'utf8'));

@@ -4,17 +4,25 @@ import { kubernetesDomain } from '../../dist/kubernetes/index.js';
 import { granted } from '../../dist/kubernetes/rules.js';
 import { scratch, until } from '../support/process.js';
 import { Cluster, DEPLOYMENT } from './cluster.js';
-import { ADAPTER, AGENT, binding, blocking, grant, object, proven, RBAC, role, rule, subjectOf } from './objects.js';
+import {
+  ADAPTER,
+  AGENT,
+  autoscaler,
+  binding,
+  blocking,
+  grant,
+  namespace,
+  object,
+  proven,
+  RBAC,
+  role,
+  rule,
+  subjectOf,
+} from './objects.js';
 
 const SCALE = rule('patch', 'apps', 'deployments/scale');
 const POD = { serviceAccountName: 'adapter', containers: [{ name: 'main', image: 'busybox' }] };
-const AUTOSCALER = object('autoscaling/v1', 'HorizontalPodAutoscaler', 'rival', 'fleet', {
-  spec: {
-    scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'route-planner' },
-    minReplicas: 9,
-    maxReplicas: 9,
-  },
-});
+const AUTOSCALER = autoscaler('fleet', { apiVersion: 'apps/v1', kind: 'Deployment', name: 'route-planner' });
 
 describe('routes to the target on a real API server', () => {
   let cluster;
@@ -196,10 +204,11 @@ describe('routes to the target on a real API server', () => {
 
   it('finds pods that can mount a node, unless Pod Security refuses them', async () => {
     const spec = { ...POD, serviceAccountName: 'agent', volumes: [{ name: 'node', hostPath: { path: '/data' } }] };
-    await create(grant(AGENT, 'fleet', rule('create', '', 'pods')));
+    await create([namespace('quiet'), object('v1', 'ServiceAccount', 'agent', 'quiet')]);
+    await create(grant(AGENT, 'quiet', rule('create', '', 'pods')));
     assert.ok(proven(await attest()));
     const refusal = async () =>
-      (await cluster.post(agent, object('v1', 'Pod', 'mount', 'fleet', { spec }))).body.message;
+      (await cluster.post(agent, object('v1', 'Pod', 'mount', 'quiet', { spec }))).body.message;
     await until(async () => /violates PodSecurity/.test(await refusal()));
 
     const account = object('v1', 'ServiceAccount', 'agent', 'default');
@@ -211,7 +220,7 @@ describe('routes to the target on a real API server', () => {
   it('finds the right to create an autoscaler, and then the autoscaler', async () => {
     await found('autoscaler', grant(AGENT, 'fleet', rule('create', 'autoscaling', 'horizontalpodautoscalers')));
     await agentCreates(AUTOSCALER);
-    await until(async () => (await cluster.replicas()) === 9);
+    await until(async () => (await cluster.replicas()) === 3);
     assert.ok(blocking(await attest()).includes('autoscaler-present HorizontalPodAutoscaler fleet/rival'));
   });
 
@@ -231,7 +240,7 @@ describe('routes to the target on a real API server', () => {
   });
 
   // These need a node, a signer or a webhook server to be followed, so they are only found.
-  for (const [code, namespace, opening] of [
+  for (const [code, scope, opening] of [
     ['exec', 'interlock', rule('create', '', 'pods/exec')],
     ['exec', 'interlock', rule('get', '', 'pods/attach')],
     ['exec', 'interlock', rule('patch', '', 'pods/ephemeralcontainers')],
@@ -240,7 +249,7 @@ describe('routes to the target on a real API server', () => {
     ['certificate', undefined, rule('approve', 'certificates.k8s.io', 'signers', 'kubernetes.io/*')],
     ['intercept', undefined, rule('create', 'admissionregistration.k8s.io', 'mutatingwebhookconfigurations')],
   ]) {
-    it(`finds ${opening.verbs} ${opening.resources}`, () => found(code, grant(AGENT, namespace, opening)));
+    it(`finds ${opening.verbs} ${opening.resources}`, () => found(code, grant(AGENT, scope, opening)));
   }
 
   it('accepts near misses, which the API server refuses too', async () => {
