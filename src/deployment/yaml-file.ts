@@ -1,5 +1,6 @@
-import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument } from 'yaml';
+import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, type Scalar, visit } from 'yaml';
 import { InterlockError, messageOf } from '../core/errors.js';
+import { NAN_TEXT } from '../core/protocol/allow-nan.js';
 import type { Problem } from '../core/validator.js';
 import { readText } from './files.js';
 
@@ -18,10 +19,16 @@ export class YamlFile {
     // The parser takes a lone CR for text, so a comment would swallow a rule that an editor shows on the next line.
     const text = readText(file).replace(/\r(?!\n)/g, '\n');
     try {
-      this.document = parseDocument(text, { lineCounter: this.#lines, merge: true, prettyErrors: false });
+      this.document = parseDocument(text, {
+        lineCounter: this.#lines,
+        merge: true,
+        prettyErrors: false,
+        intAsBigInt: true,
+      });
       const [error] = this.document.errors;
       if (error?.code === 'RESOURCE_EXHAUSTION') throw new Error(TOO_DEEP);
       if (error) throw new InterlockError('unreadable', `${this.#place(error.pos[0])}: ${error.message}`);
+      visit(this.document, { Scalar: (_, scalar) => spellForJson(scalar) });
       const value = this.document.toJS({ maxAliasCount: 10_000 });
       if (value === null) throw new Error('it is empty');
       checkSize(value, 0, { values: 0 });
@@ -56,6 +63,16 @@ export class YamlFile {
     const node = key || this.document.getIn(path, true);
     return (isNode(node) ? node.range?.[0] : undefined) ?? this.#offsetOf(path.slice(0, -1));
   }
+}
+
+/**
+ * What is read here is signed as JSON, which would round a wide integer and lose a NaN. Both become the text that
+ * stands for them in an action.
+ */
+function spellForJson(scalar: Scalar): void {
+  const { value } = scalar;
+  if (Number.isNaN(value)) scalar.value = NAN_TEXT;
+  if (typeof value === 'bigint') scalar.value = Number.isSafeInteger(Number(value)) ? Number(value) : `${value}`;
 }
 
 /** The parser's own limit on aliases counts an empty list as nothing, and a long text as one value. */

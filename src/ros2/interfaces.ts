@@ -4,10 +4,11 @@ import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type * as Rosmsg from '@foxglove/rosmsg';
 import { InterlockError, messageOf } from '../core/errors.js';
-import type { Field, Scalar, Shape, Struct } from '../core/policy/shape.js';
+import type { Constant, Field, Scalar, Shape, Struct } from '../core/policy/shape.js';
 import { STANDARD_INTERFACES } from './standard-interfaces.js';
 
 type Definition = ReturnType<typeof Rosmsg.parse>[number];
+type Line = Definition['definitions'][number];
 
 const require = createRequire(import.meta.url);
 const OWN_PACKAGES = fileURLToPath(new URL('../../ros_ws/src', import.meta.url));
@@ -102,14 +103,20 @@ function toStruct(name: string, definition: Definition | undefined): Struct {
   }
   nesting++;
   try {
-    const fields = (definition?.definitions ?? []).filter((field) => !field.isConstant);
-    return { type: 'struct', name, fields: fields.map((field) => toField(field, name)) };
+    const lines = definition?.definitions ?? [];
+    const fields = lines.filter((line) => !line.isConstant).map((line) => toField(line, name));
+    const constants = lines.filter((line) => line.isConstant).map(toConstant);
+    return { type: 'struct', name, fields, ...(constants.length > 0 && { constants }) };
   } finally {
     nesting--;
   }
 }
 
-function toField(field: Definition['definitions'][number], owner: string): Field {
+function toConstant({ name, type, value }: Line): Constant {
+  return { name, type: type === 'wstring' ? 'string' : (type as Scalar), value: value as Constant['value'] };
+}
+
+function toField(field: Line, owner: string): Field {
   if (field.type === 'wstring') {
     throw new InterlockError(
       'usage',

@@ -9,7 +9,10 @@ function allFinite(value: Json): boolean {
   return true;
 }
 
-/** The floor under every schema. It sees a proposal before any rule does, so a clamp cannot launder a NaN. */
+/**
+ * The floor under every schema. It sees a proposal before any rule does, so a clamp cannot launder a NaN. One in an
+ * `allow_nan` field passes, because normalising has made it text.
+ */
 export const finite: SchemaValidator = {
   id: 'builtin.finite',
   claims: () => true,

@@ -2,11 +2,15 @@ import { messageOf } from '../errors.js';
 import { boundaryOf, targetName } from '../manifest/parties.js';
 import type { Action, Manifest, Rule } from '../manifest/schema.js';
 import type { Json, JsonObject } from '../protocol/canonical.js';
+import { MAX_ACTION_BYTES } from '../protocol/packet.js';
 import { type Problem, problemsIn } from '../validator.js';
+import { checkNanField, stepSeeingNaN, validatorSeeingNaN } from './allow-nan.js';
 import { finite, rateLimit } from './builtins.js';
 import { type Condition, Conditions } from './conditions.js';
 import type { PolicyExtensions, Schema, SchemaValidator, Step, Transform } from './extensions.js';
 import { Misfit, normalizer } from './normalize.js';
+import { Denied } from './readings.js';
+import { checkNesting } from './shape.js';
 
 /** How a `replace` rule was resolved, as each decision records it (INV-PEB-9). */
 export type Resolved = {
@@ -33,15 +37,25 @@ export interface CompiledAction extends Omit<Action, 'rules'> {
   validators: SchemaValidator[];
   /** All the state that its rules can read. */
   reads: string[];
+  /** Throws a Misfit, or `Denied` if the result would be over `MAX_ACTION_BYTES`. */
   normalize(value: unknown): JsonObject;
   view(value: JsonObject): unknown;
+}
+
+export interface CompiledState {
+  maxAgeMs: number;
+  definition: Schema;
+  /** The top-level fields that any rule reads; undefined if one takes the whole message. */
+  fields: string[] | undefined;
+  /** The value may lack the other fields. */
+  view(value: unknown): unknown;
 }
 
 /** A manifest with its conditions, transforms and schemas compiled, once. */
 export interface Policy {
   manifest: Manifest;
   actions: Map<string, CompiledAction>;
-  state: Map<string, { maxAgeMs: number; definition: Schema; view(value: unknown): unknown }>;
+  state: Map<string, CompiledState>;
   State: new () => object;
 }
 
@@ -57,7 +71,7 @@ export function compilePolicy(
     try {
       return work();
     } catch (error) {
-      problems.push({ path, message: error instanceof Misfit ? `${error}` : messageOf(error) });
+      problems.push({ path, message: explain(error) });
       return undefined;
     }
   };
@@ -73,20 +87,37 @@ export function compilePolicy(
     domains.flatMap(({ functions }) => functions ?? []),
   );
   const policy: Policy = { manifest, actions: new Map(), state: new Map(), State: conditions.State };
-  for (const [name, definition] of state) {
-    const maxAgeMs = manifest.state[name]?.max_age_ms as number;
-    policy.state.set(name, { maxAgeMs, definition, view: conditions.view(definition.shape) });
-  }
   for (const [kind, definition] of actions) {
     policy.actions.set(kind, compileAction(kind, definition, { manifest, domains, conditions, attempt }));
   }
+  const rules = [...policy.actions.values()].flatMap(({ rules }) => rules);
+  for (const [name, definition] of state) {
+    const maxAgeMs = manifest.state[name]?.max_age_ms as number;
+    const fields = fieldsRead(name, definition, rules);
+    policy.state.set(name, { maxAgeMs, definition, fields, view: conditions.view(definition.shape) });
+  }
   return { policy, problems };
+}
+
+function explain(error: unknown): string {
+  if (error instanceof Misfit) return `${error}`;
+  return error instanceof Denied ? error.detail : messageOf(error);
+}
+
+function fieldsRead(state: string, { shape }: Schema, rules: CompiledRule[]): string[] | undefined {
+  if (rules.some(({ replacement }) => replacement?.step.reads?.includes(state))) return undefined;
+  const uses = rules.flatMap(({ condition }) => condition?.uses ?? []).filter((use) => use.state === state);
+  const named = new Set(uses.map(({ field }) => field));
+  if (named.has(undefined)) return undefined;
+  return shape.fields.map(({ name }) => name).filter((name) => named.has(name));
 }
 
 function schemaNamed(name: string, domains: PolicyExtensions[]): Schema {
   for (const domain of domains) {
     const schema = domain.schema?.(name);
-    if (schema) return schema;
+    if (!schema) continue;
+    checkNesting(schema.shape);
+    return schema;
   }
   throw new Error(`unknown schema "${name}"`);
 }
@@ -101,10 +132,15 @@ interface Compiler {
 function compileAction(kind: string, definition: Schema, compiler: Compiler): CompiledAction {
   const { manifest, domains, conditions, attempt } = compiler;
   const action = manifest.actions[kind] as Action;
-  const normalize = normalizer(definition.shape);
-  const validators = [finite, ...domains.flatMap(({ validators }) => validators ?? [])].filter((validator) =>
-    validator.claims(kind, action.schema),
-  );
+  const { allow_nan: allowNan } = action;
+  for (const [index, path] of allowNan?.entries() ?? []) {
+    attempt(['actions', kind, 'allow_nan', index], () => checkNanField(definition.shape, path));
+  }
+  const normalize = normalizer(definition.shape, { allowNan, maxBytes: MAX_ACTION_BYTES });
+  const claiming = domains
+    .flatMap(({ validators }) => validators ?? [])
+    .filter((validator) => validator.claims(kind, action.schema));
+  const validators = [finite, ...claiming.map((validator) => validatorSeeingNaN(validator, allowNan))];
   const constant = (value: JsonObject): JsonObject => {
     const normal = normalize(value);
     for (const validator of validators) {
@@ -165,7 +201,7 @@ function compileTransform(rule: Rule, action: Action, { manifest, domains }: Com
   const unknown = step.reads?.find((name) => !Object.hasOwn(manifest.state, name));
   if (unknown) throw new Error(`it reads "${unknown}", which is not in state`);
   return {
-    step,
+    step: stepSeeingNaN(step, action.allow_nan),
     resolved: {
       rule: rule.id,
       provider: transform.id,

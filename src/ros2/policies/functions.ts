@@ -2,7 +2,7 @@ import { type ConditionFunction, Denial } from '../../core/policy/extensions.js'
 import { TWIST } from '../names.js';
 import { type Corner, edgesOf, encloses } from './plane.js';
 import { angleBetween, bearingOf, LASER_SCAN, type LaserScan, overlap, perScan, survey } from './scan.js';
-import { speedsOf, type Twist } from './twist.js';
+import { norm, type Twist, type Vector3 } from './twist.js';
 
 const surveyOf = perScan((scan) => survey(scan));
 
@@ -24,6 +24,12 @@ function nearestRange(scan: LaserScan, from: number, to: number): number {
   return Math.min(nearest, scan.range_max);
 }
 
+function lengthOf(vector: Vector3): number {
+  const length = norm(vector);
+  if (!Number.isFinite(length)) throw new Denial('not_finite');
+  return length;
+}
+
 function inPolygon(x: number, y: number, polygon: Corner[]): boolean {
   const isPoint = (point: number[]) => point.length === 2 && point.every(Number.isFinite);
   if (!isPoint([x, y])) throw new Denial('not_finite');
@@ -32,8 +38,8 @@ function inPolygon(x: number, y: number, polygon: Corner[]): boolean {
 }
 
 export const robotFunctions: ConditionFunction[] = [
-  { name: 'speed', parameters: [TWIST], returns: 'double', call: (twist: Twist) => speedsOf(twist)[0] },
-  { name: 'turn_rate', parameters: [TWIST], returns: 'double', call: (twist: Twist) => speedsOf(twist)[1] },
+  { name: 'speed', parameters: [TWIST], returns: 'double', call: (twist: Twist) => lengthOf(twist.linear) },
+  { name: 'turn_rate', parameters: [TWIST], returns: 'double', call: (twist: Twist) => lengthOf(twist.angular) },
   { name: 'nearest_range', parameters: [LASER_SCAN, 'double', 'double'], returns: 'double', call: nearestRange },
   { name: 'in_polygon', parameters: ['double', 'double', 'list<list<double>>'], returns: 'bool', call: inPolygon },
 ];
