@@ -1,5 +1,6 @@
 import type { Clock } from '../clock.js';
 import { messageOf } from '../errors.js';
+import { withRealNaN } from '../protocol/allow-nan.js';
 import { canonical, digest, type JsonObject } from '../protocol/canonical.js';
 import type { Envelope } from '../protocol/envelope.js';
 import type { Binding } from '../protocol/receipt.js';
@@ -172,7 +173,7 @@ export class Lane {
       };
     };
     try {
-      const result = this.enactor.enact(value, run);
+      const result = this.enactor.enact(withRealNaN(value, this.route.action.allow_nan), run);
       if (!(result instanceof Promise)) return result === undefined ? success : { ...success, result };
       const settled = result
         .then((result) => ({ ...success, result }), failure)
