@@ -1,7 +1,7 @@
 import type { Clock } from '../clock.js';
 import { digest } from '../protocol/canonical.js';
 import { PROTOCOL_VERSION } from '../protocol/fields.js';
-import { toLossless } from '../protocol/lossless.js';
+import { toResult } from '../protocol/lossless.js';
 import type { Packet, Signed } from '../protocol/packet.js';
 import { type Binding, MAX_RESULT_BYTES, type Receipt } from '../protocol/receipt.js';
 import { type Signer, seal } from '../protocol/signing.js';
@@ -98,7 +98,7 @@ export class Outbox {
 function resultText(result: unknown): string | null {
   if (result === undefined) return null;
   try {
-    const text = JSON.stringify(toLossless(result)) ?? null;
+    const text = JSON.stringify(toResult(result)) ?? null;
     return text?.length > MAX_RESULT_BYTES ? JSON.stringify({ omitted: 'too_large', sha256: digest(text) }) : text;
   } catch {
     return JSON.stringify({ omitted: 'not_json' });

@@ -1,7 +1,7 @@
 import { EnactmentFailure, type Enactor } from '../../core/adapter/enactor.js';
 import type { Boundary, Manifest } from '../../core/manifest/schema.js';
 import type { JsonObject } from '../../core/protocol/canonical.js';
-import { toLossless } from '../../core/protocol/lossless.js';
+import { toResult } from '../../core/protocol/lossless.js';
 import type { Driver, Message } from '../drivers/driver.js';
 import { resolveName, sros2Configuration, TWIST, TWIST_STAMPED } from '../names.js';
 import { WRITER_QOS } from './qos.js';
@@ -78,7 +78,7 @@ function actionEnactor(driver: Driver, name: string, type: string): Enactor {
         })
         .finally(() => clearTimeout(timer));
       if (status === 'succeeded') return result;
-      throw new EnactmentFailure(`GOAL_${status.toUpperCase()}`, result && toLossless(result));
+      throw new EnactmentFailure(`GOAL_${status.toUpperCase()}`, result && toResult(result));
     },
     listeners: () => Number(client.ready()),
     close: () => client.close(),
