@@ -23,6 +23,17 @@ describe('a YAML file', () => {
     assert.deepEqual(read('a: &a { x: 1 }\nb: { <<: *a, y: 2 }').b, { x: 1, y: 2 });
   });
 
+  it('keeps every digit of a wide integer, as the text that JSON can carry', () => {
+    const text = '[9007199254740991, 9007199254740993, -9223372036854775808, 0xFFFFFFFFFFFFFFFF, 0x10, +7, 1e3, 2.5]';
+    const wide = ['9007199254740993', '-9223372036854775808', '18446744073709551615'];
+    assert.deepEqual(read(text), [9007199254740991, ...wide, 16, 7, 1000, 2.5]);
+    assert.deepEqual(read('a: &a { id: 9007199254740993 }\r\nb: { <<: *a }\r\n').b, { id: wide[0] });
+  });
+
+  it('gives a NaN as the text that JSON can carry', () => {
+    assert.deepEqual(read('[.nan, .NaN, .NAN, .inf]'), ['NaN', 'NaN', 'NaN', Infinity]);
+  });
+
   const REFUSED = {
     nothing: ['# only a comment\n', /file\.yaml: it is empty/],
     'deep nesting': [`${'['.repeat(100)}${']'.repeat(100)}`, /nests over 64 levels/],

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { normalizer } from '../../../dist/core/policy/normalize.js';
 import { canonical } from '../../../dist/core/protocol/canonical.js';
 import { fromLossless, toLossless } from '../../../dist/core/protocol/lossless.js';
+import { World } from '../../support/core.js';
 
 const shapes = {
   wide: { type: 'int64' },
@@ -51,7 +52,8 @@ describe('normalize', () => {
 
   it('refuses what does not fit, and says where', () => {
     const refusals = [
-      [{ wide: 2 ** 60 }, /wide is not a whole number/],
+      [{ wide: 2 ** 60 }, /wide may have been rounded; write all its digits, in quotes/],
+      [{ wide: `${2n ** 63n}` }, /wide is not a whole number/],
       [{ byte: 256 }, /byte is not a whole number from 0 to 255/],
       [{ double: '1' }, /double is not a number/],
       [{ text: 'ääääa' }, /longer than 8 bytes/],
@@ -103,5 +105,22 @@ describe('the lossless form', () => {
       assert.deepEqual(fromLossless(JSON.parse(JSON.stringify(toLossless(value)))), value),
     );
     fc.assert(property, { seed: 2, numRuns: 200 });
+  });
+
+  it('writes a typed array of integers in base64, and still reads one that is written as a list', () => {
+    const lists = ['int8', 'uint8', 'int16', 'uint16', 'int32', 'uint32', 'bigInt64', 'bigUint64'];
+    const property = fc.property(fc.oneof(...lists.map((name) => fc[`${name}Array`]())), (whole) => {
+      const part = whole.subarray(1);
+      assert.deepEqual(fromLossless(JSON.parse(JSON.stringify(toLossless(part)))), part);
+    });
+    fc.assert(property, { seed: 3, numRuns: 200 });
+    assert.deepEqual(toLossless({ data: Buffer.of(1, 2, 3) }), { data: { $uint8: 'AQID' } });
+    assert.deepEqual(fromLossless({ data: [1, 2, 3] }), { data: [1, 2, 3] });
+  });
+
+  it("keeps the integers in an enactor's result as plain lists", async () => {
+    const world = await World.start();
+    world.crane.target.behave = () => ({ data: Uint8Array.of(1, 2, 3) });
+    assert.deepEqual(world.lift().outcome.result, { data: [1, 2, 3] });
   });
 });
