@@ -1,76 +1,94 @@
-import { readdirSync, statSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join } from 'node:path';
-import rosmsg from '@foxglove/rosmsg';
-import { MessageReader } from '@foxglove/rosmsg2-serialization';
-import { McapStreamReader } from '@mcap/core';
 import { InterlockError, messageOf } from '../core/errors.js';
 import { chunksOf } from '../deployment/lines.js';
-
-const MAX_CHUNK_BYTES = 1 << 28;
+import { type Decode, decoderOf } from './bags/decode.js';
+import { fullTypeName } from './bags/definitions.js';
+import { filesOf } from './bags/files.js';
+import { formatOf } from './bags/formats.js';
+import { readMcapFile, readMcapStream } from './bags/mcap.js';
+import { TimeOrder } from './bags/order.js';
+import { readSqliteFile, readSqliteStream } from './bags/sqlite.js';
+import type { StoredMessage, StoredTopic, TopicFilter } from './bags/stored.js';
+import { unzstdFile } from './bags/zstd.js';
 
 export interface BagMessage {
+  /** The file of the bag that holds it. */
+  file: string;
   topic: string;
   type: string;
   /** When it was recorded, in milliseconds. */
   at: number;
+  /** When its publisher sent it, in milliseconds. Where the bag does not say, it is the same as `at`. */
+  sentAt: number;
+  /** Decodes it, and throws if its type is unknown or it does not fit that type. */
   read(): Record<string, unknown>;
 }
 
-/** The messages of an MCAP file, or of a rosbag2 folder of them, in the order recorded. */
-export async function readBag(path: string, take: (message: BagMessage) => void): Promise<void> {
-  const names = statSync(path).isDirectory() ? readdirSync(path).filter((name) => /\.mcap$/i.test(name)) : [''];
-  if (names.length === 0)
-    throw new InterlockError('unreadable', `${path} holds no .mcap file; record with \`ros2 bag record -s mcap\``);
-  const decompressHandlers = await decompressors();
-  for (const file of names
-    .sort((a, b) => a.localeCompare(b, 'en', { numeric: true }))
-    .map((name) => join(path, name))) {
+/**
+ * Gives `take` the messages of a rosbag2 folder, or of one of its files, in the order received. With `topics`, all
+ * other topics are passed over, and need not be readable.
+ */
+export async function readBag(
+  path: string,
+  take: (message: BagMessage) => void,
+  topics?: ReadonlySet<string>,
+): Promise<void> {
+  const wanted: TopicFilter = (name) => topics?.has(absoluteName(name)) ?? true;
+  const order = new TimeOrder((stored) => take(toBagMessage(stored)));
+  for (const file of filesOf(path)) {
+    for await (const stored of messagesIn(file, wanted)) order.add(stored);
+  }
+  order.end();
+}
+
+/** Throws unless the message was recorded under one of the types that the manifest has for its topic. */
+export function requireType({ file, topic, type }: BagMessage, ...types: string[]): void {
+  if (types.includes(type)) return;
+  throw new InterlockError(
+    'unreadable',
+    `${file}: ${topic} was recorded ${type ? `as ${type}` : 'without a type'}, but the manifest has ${types.join(' or ')}`,
+  );
+}
+
+async function* messagesIn(file: string, wanted: TopicFilter): AsyncGenerator<StoredMessage> {
+  try {
+    yield* openFile(file, wanted);
+  } catch (cause) {
+    if (cause instanceof InterlockError) throw cause;
+    throw new InterlockError('unreadable', `${file}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function openFile(file: string, wanted: TopicFilter): AsyncGenerator<StoredMessage> {
+  const format = formatOf(chunksOf(file));
+  if (format === 'mcap') return readMcapFile(file, wanted);
+  if (format === 'sqlite3') return readSqliteFile(file, wanted);
+  const decompressed = () => unzstdFile(chunksOf(file));
+  const inner = format === 'zstd' ? formatOf(decompressed()) : undefined;
+  if (inner === 'mcap') return readMcapStream(file, decompressed(), wanted);
+  if (inner === 'sqlite3') return readSqliteStream(file, decompressed(), wanted);
+  throw new Error('it is empty, cut short, or neither an MCAP nor a sqlite3 file');
+}
+
+const decoders = new WeakMap<StoredTopic, Decode>();
+
+function toBagMessage({ topic: stored, receivedNs, sentNs, data }: StoredMessage): BagMessage {
+  const { file } = stored;
+  const topic = absoluteName(stored.name);
+  const type = fullTypeName(stored.type);
+  const at = millisecondsOf(receivedNs);
+  const read = () => {
     try {
-      readFile(file, new McapStreamReader({ decompressHandlers, validateCrcs: true }), take);
-    } catch (error) {
-      throw error instanceof InterlockError
-        ? error
-        : new InterlockError('unreadable', `${file}: ${messageOf(error)}. Try \`mcap recover\``);
+      const decode = decoders.get(stored) ?? decoderOf(type, stored);
+      decoders.set(stored, decode);
+      return decode(data);
+    } catch (cause) {
+      const place = `${file}: the message on ${topic} at ${new Date(at).toISOString()}`;
+      throw new InterlockError('unreadable', `${place}: ${messageOf(cause)}`, { cause });
     }
-  }
+  };
+  return { file, topic, type, at, sentAt: sentNs > 0n ? millisecondsOf(sentNs) : at, read };
 }
 
-function readFile(file: string, reader: McapStreamReader, take: (message: BagMessage) => void): void {
-  const schemas = new Map<number, { name: string; encoding: string; data: Uint8Array }>();
-  const channels = new Map<number, { topic: string; schemaId: number; reader?: MessageReader }>();
-  for (const chunk of chunksOf(file)) {
-    reader.append(chunk);
-    if (reader.bytesRemaining() > MAX_CHUNK_BYTES)
-      throw new Error(`a record is larger than ${MAX_CHUNK_BYTES >> 20} MiB`);
-    for (let record = reader.nextRecord(); record; record = reader.nextRecord()) {
-      if (record.type === 'Schema') schemas.set(record.id, record);
-      else if (record.type === 'Channel') channels.set(record.id, { topic: record.topic, schemaId: record.schemaId });
-      const channel = record.type === 'Message' && channels.get(record.channelId);
-      const schema = channel && schemas.get(channel.schemaId);
-      if (record.type !== 'Message' || !channel || !schema) continue;
-      const { data } = record;
-      const read = () => {
-        if (schema.encoding !== 'ros2msg')
-          throw new Error(`${channel.topic} has a ${schema.encoding} schema, not ros2msg`);
-        channel.reader ??= new MessageReader(rosmsg.parse(new TextDecoder().decode(schema.data), { ros2: true }));
-        // The reader's arrays are views, and the stream reuses its buffer.
-        return channel.reader.readMessage<Record<string, unknown>>(Uint8Array.prototype.slice.call(data));
-      };
-      take({ topic: channel.topic, type: schema.name, at: Number(record.logTime / 1_000_000n), read });
-    }
-  }
-  if (!reader.done()) throw new Error('it ends before its footer');
-}
-
-async function decompressors(): Promise<Record<string, (bytes: Uint8Array, size: bigint) => Uint8Array>> {
-  const require = createRequire(import.meta.url);
-  const [zstd, lz4] = [require('@foxglove/wasm-zstd'), require('@foxglove/wasm-lz4')];
-  await Promise.all([zstd.isLoaded, lz4.isLoaded]);
-  const bounded =
-    (decompress: (bytes: Uint8Array, size: number) => Uint8Array) => (bytes: Uint8Array, size: bigint) => {
-      if (size > MAX_CHUNK_BYTES) throw new Error(`a chunk is larger than ${MAX_CHUNK_BYTES >> 20} MiB`);
-      return decompress(bytes, Number(size));
-    };
-  return { zstd: bounded(zstd.decompress), lz4: bounded(lz4) };
-}
+/** A program that writes a bag may leave out the slash, and `ros2 bag play` then adds it. */
+const absoluteName = (name: string): string => (name.startsWith('/') ? name : `/${name}`);
+const millisecondsOf = (nanoseconds: bigint): number => Number(nanoseconds / 1_000_000n);
