@@ -1,26 +1,11 @@
-import type { Json } from '../core/protocol/canonical.js';
+import { attempt } from '../core/errors.js';
 import type { DecisionRecord, LogRecord } from '../core/runtime/records.js';
+import { brief } from './describe-value.js';
+import { readable } from './readable.js';
 
-const MOST_LEAVES = 8;
+export { brief };
 
-/** A planner chooses the keys of a map. */
-const nameOf = (key: string): string => (/^\w{1,64}$/.test(key) ? key : JSON.stringify(key.slice(0, 64)));
-
-function* leaves(value: Json, path: string): Generator<string> {
-  if (typeof value !== 'object' || value === null) {
-    if (value)
-      yield `${path}=${JSON.stringify(typeof value === 'number' ? Number(value.toPrecision(6)) : value).slice(0, 80)}`;
-  } else if ('$number' in value) yield `${path}=${value.$number}`;
-  else for (const [key, item] of Object.entries(value)) yield* leaves(item, `${path && `${path}.`}${nameOf(key)}`);
-}
-
-/** The fields of an action that are not zero or empty, as `linear.x=0.5`. */
-export function brief(value: Json | undefined): string {
-  if (value === undefined) return '-';
-  const shown: string[] = [];
-  for (const leaf of leaves(value, '')) if (shown.push(shown.length < MOST_LEAVES ? leaf : '…') > MOST_LEAVES) break;
-  return shown.join(' ') || '(all zero)';
-}
+const MOST_RESULT_CHARACTERS = 500;
 
 function summary(record: LogRecord): string {
   switch (record.type) {
@@ -101,5 +86,10 @@ export function explain(decision: DecisionRecord, sequel: LogRecord[]): string {
   return rows.flatMap(([label, text]) => (text ? `${label.padEnd(15)}${text}`.trimEnd() : [])).join('\n');
 }
 
-const resultOf = (record: LogRecord): string =>
-  (record.type === 'receipt' && JSON.parse(record.body).result?.slice(0, 500)) || '';
+function resultOf(record: LogRecord): string {
+  const result: string | undefined = record.type === 'receipt' ? JSON.parse(record.body).result : undefined;
+  if (!result) return '';
+  // An adapter of someone else's making may send a result that is not JSON.
+  const unpacked = attempt(() => JSON.stringify(readable(JSON.parse(result))));
+  return (unpacked ?? result).slice(0, MOST_RESULT_CHARACTERS);
+}

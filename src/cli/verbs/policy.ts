@@ -1,8 +1,10 @@
 import { join } from 'node:path';
 import type { Answer } from '../../core/policy/dry-run.js';
+import type { Change } from '../../core/runtime/replay.js';
 import { layout } from '../../deployment/files.js';
-import { brief } from '../describe-record.js';
+import { brief, briefChange } from '../describe-value.js';
 import { withDir } from '../options.js';
+import { readable } from '../readable.js';
 import { answer, type Define, describe } from '../verb.js';
 
 type Options = { dir: string; manifest?: string; json?: boolean };
@@ -40,21 +42,33 @@ export const define: Define = (command) => {
     });
 
   verb('replay', 'show what a manifest would decide differently; exit 1 if anything', 'run.mcap --manifest new.yaml ')
-    .argument('[source]', "a log export, an MCAP file or a bag folder; by default the folder's log")
+    .argument('[source]', "a log export, a bag's folder, or one .mcap or .db3 file; by default the folder's log")
     .action(async (source: string | undefined, options: Options) => {
       const { policy, replayPolicy } = await load(options);
       const comparison = await replayPolicy(options.dir, policy, source);
-      const { decisions, changed, skipped, transitions, examples } = comparison;
-      const told = ({ verdict, reason, authorized }: Answer) =>
-        `${verdict} ${authorized === undefined ? `(${reason})` : brief(authorized)}`;
+      const { decisions, changed, skipped, transitions } = comparison;
+      const examples = comparison.examples.map((change) => ({
+        ...change,
+        before: readableAnswer(change.before),
+        after: readableAnswer(change.after),
+      }));
       const lines = [
         `${changed} of ${decisions} decisions would change.${skipped ? ` ${skipped} more were not policy's to make.` : ''}`,
         ...Object.entries(transitions).map(([transition, count]) => `${`${count}`.padStart(8)}  ${transition}`),
-        ...examples.map(
-          ({ at, decision_id = '', proposer, action, before, after }) =>
-            `${new Date(at).toISOString()} ${decision_id} ${proposer} ${action}: ${told(before)}  =>  ${told(after)}`,
-        ),
+        ...examples.map(describeChange),
       ];
-      answer(options, comparison, () => lines.join('\n'), changed === 0);
+      answer(options, { ...comparison, examples }, () => lines.join('\n'), changed === 0);
     });
 };
+
+const readableAnswer = (given: Answer): Answer => ({
+  ...given,
+  authorized: given.authorized && readable(given.authorized),
+});
+
+function describeChange({ at, decision_id = '', proposer, action, before, after }: Change): string {
+  const whole = ({ reason, authorized }: Answer) => (authorized === undefined ? `(${reason})` : brief(authorized));
+  const [was, is] = briefChange(before.authorized, after.authorized) ?? [whole(before), whole(after)];
+  const subject = `${new Date(at).toISOString()} ${decision_id} ${proposer} ${action}`;
+  return `${subject}: ${before.verdict} ${was}  =>  ${after.verdict} ${is}`;
+}
