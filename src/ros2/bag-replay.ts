@@ -5,7 +5,7 @@ import { type Answer, answerOf, DryRun } from '../core/policy/dry-run.js';
 import type { Observation, Readings } from '../core/policy/readings.js';
 import { toLossless } from '../core/protocol/lossless.js';
 import { Comparison } from '../core/runtime/replay.js';
-import { type BagMessage, readBag } from './bag.js';
+import { type BagMessage, readBag, requireType } from './bag.js';
 import { proposalNames, resolveName, TWIST, TWIST_STAMPED } from './names.js';
 
 /** A policy, and the state that it has seen in the bag so far. */
@@ -20,7 +20,8 @@ class Listener {
   hear(message: BagMessage, value: () => unknown): void {
     const { manifest } = this.policy;
     for (const [name, { topic, schema }] of Object.entries(manifest.state)) {
-      if (resolveName(manifest, topic) !== message.topic || schema !== message.type) continue;
+      if (resolveName(manifest, topic) !== message.topic) continue;
+      requireType(message, schema);
       this.#latest.set(name, { at: message.at, observation: { value: value() } });
     }
   }
@@ -48,16 +49,35 @@ export async function replayBag(path: string, live: Policy, candidate: Policy): 
   }
   const [governed, ungoverned] = [new Comparison(), new Comparison()];
   const listeners = [new Listener(live), new Listener(candidate), new Listener(candidate)] as const;
-  await readBag(path, (message) => {
+  const [before, after, alone] = listeners;
+  // The active bundle's state matters only in a bag with proposals, and the targets only in one without.
+  const failures = new Map<Comparison, unknown>();
+  const neededFor = <T>(comparison: Comparison, work: () => T): T | undefined => {
+    try {
+      return failures.has(comparison) ? undefined : work();
+    } catch (error) {
+      failures.set(comparison, error);
+      return undefined;
+    }
+  };
+  const take = (message: BagMessage): void => {
     const { topic, type, at } = message;
     let read: Record<string, unknown> | undefined;
     const whole = () => (read ??= message.read());
-    for (const listener of listeners) listener.hear(message, whole);
+    neededFor(governed, () => before.hear(message, whole));
+    for (const listener of [after, alone]) listener.hear(message, whole);
     const [proposer, action] =
       proposals.get(topic) ?? (governed.decisions === 0 ? targets.get(topic) : undefined) ?? [];
     if (!proposer || !action) return;
-    const value = type === TWIST_STAMPED && manifest.actions[action]?.schema === TWIST ? whole().twist : whole();
-    const [before, after, alone] = listeners;
+    const schema = manifest.actions[action]?.schema as string;
+    const command = () => {
+      // A proposal topic has one type. A target of Twist commands may take them stamped.
+      const proposed = proposalNames(manifest, proposer, action).find(({ name }) => name === topic)?.type;
+      requireType(message, ...(proposed ? [proposed] : schema === TWIST ? [TWIST, TWIST_STAMPED] : [schema]));
+      return type === TWIST_STAMPED && schema === TWIST ? whole().twist : whole();
+    };
+    const value = proposals.has(topic) ? command() : neededFor(ungoverned, command);
+    if (value === undefined) return;
     const subject = { at, proposer, action };
     if (proposals.has(topic)) {
       governed.add({
@@ -74,8 +94,14 @@ export async function replayBag(path: string, live: Policy, candidate: Policy): 
         after: answer,
       });
     }
-  });
-  if (governed.decisions + ungoverned.decisions > 0) return governed.decisions > 0 ? governed : ungoverned;
+  };
+  const stateTopics = [live.manifest, manifest].flatMap((each) =>
+    Object.values(each.state).map(({ topic }) => resolveName(each, topic)),
+  );
+  await readBag(path, take, new Set([...proposals.keys(), ...targets.keys(), ...stateTopics]));
+  const comparison = governed.decisions > 0 ? governed : ungoverned;
+  if (failures.has(comparison)) throw failures.get(comparison);
+  if (comparison.decisions > 0) return comparison;
   throw new InterlockError(
     'unreadable',
     `${path} has no message on ${[...proposals.keys(), ...targets.keys()].join(', ')}`,
