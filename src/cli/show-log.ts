@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InterlockError } from '../core/errors.js';
+import type { Json } from '../core/protocol/canonical.js';
 import { recordNumberOf } from '../core/runtime/receipts.js';
 import type { LogRecord } from '../core/runtime/records.js';
 import type { LogReader } from '../core/store/log.js';
 import { printable, printableJson } from '../deployment/printable.js';
 import { describeRecord, explain } from './describe-record.js';
+import { readable } from './readable.js';
 import { answer } from './verb.js';
 
 const FILTERS = ['verdict', 'proposer', 'action', 'type'] as const;
@@ -30,7 +32,9 @@ export async function showRecords(log: LogReader, options: ShowOptions): Promise
     );
   };
   const print = (line: string, record: LogRecord) =>
-    console.log(options.json ? printableJson(line) : printable(describeRecord(record)));
+    console.log(
+      options.json ? printableJson(JSON.stringify(readable(JSON.parse(line)))) : printable(describeRecord(record)),
+    );
 
   const { first, last } = log.range();
   let [from, found] = [last + 1, 0];
@@ -71,5 +75,5 @@ export function showDecision(log: LogReader, id: string, options: { json?: boole
       if (record.type === 'decision' || (record.type === 'receipt' && !record.deviation)) break;
     }
   }
-  answer(options, { decision, sequel }, () => explain(decision, sequel));
+  answer(options, readable({ decision, sequel } as unknown as Json), () => explain(decision, sequel));
 }
