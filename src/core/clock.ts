@@ -60,3 +60,29 @@ export class ClockWatch {
     return gap > STEP_MS ? { event: 'process_stalled', detail: `the process did not run for ${gap} ms` } : undefined;
   }
 }
+
+const STALL_MS = 250;
+const DRAIN_MS = 100;
+
+/** What waited in a queue while the process did not run may be as old as the stall, whenever it is read. */
+export class Backlog {
+  #tickedAt: number | undefined;
+  #stall = { began: 0, drainedBy: -Infinity };
+
+  constructor(private readonly clock: Clock) {}
+
+  tick(): void {
+    const elapsed = this.clock.elapsed();
+    const last = this.#tickedAt ?? elapsed;
+    if (elapsed - last > STALL_MS) this.#stall = { began: last, drainedBy: elapsed + DRAIN_MS };
+    this.#tickedAt = elapsed;
+  }
+
+  /** The earliest time at which something that is read now, and claims `sentAt`, may have been sent. */
+  sentAt(sentAt: number | undefined): number | undefined {
+    if (this.#tickedAt !== undefined && this.clock.elapsed() - this.#tickedAt > STALL_MS) this.tick();
+    const elapsed = this.clock.elapsed();
+    if (elapsed > this.#stall.drainedBy) return sentAt;
+    return Math.min(sentAt ?? Infinity, this.clock.now() - (elapsed - this.#stall.began));
+  }
+}

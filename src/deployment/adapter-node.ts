@@ -57,10 +57,10 @@ async function startSession(
   life.atEnd(() => link?.close());
 
   const openEnactor = async (boundary: Boundary, manifest: Manifest): Promise<Enactor> => {
-    const { enact, listeners, lossy, rivals } = settings;
+    const { enact, listeners, lossy, rivals, cancelAll } = settings;
     if (!hasRosTarget(boundary))
       for (const domain of await domains.for(manifest)) await domain.confirmIdentity?.(boundary);
-    if (enact) return { enact, listeners, lossy, rivals };
+    if (enact) return { enact, listeners, lossy, rivals, cancelAll };
     if (hasRosTarget(boundary)) {
       return (await import('../ros2/nodes/enactors.js')).rosEnactor(
         await transports.driver(manifest),
@@ -93,6 +93,7 @@ async function startSession(
         report,
         fail: life.fail,
         alive,
+        syncInBackground: true,
       },
       bundle,
     );

@@ -12,7 +12,7 @@ import { Revocations } from '../protocol/revocations.js';
 import type { Enactor } from './enactor.js';
 import { Gate } from './gate.js';
 import { type Desk, Lane } from './lane.js';
-import { Outbox } from './outbox.js';
+import { type Ending, Outbox } from './outbox.js';
 import type { AdapterParts } from './parts.js';
 import { type Post, Posts } from './posts.js';
 import { runningIn, sealStatus } from './status.js';
@@ -40,12 +40,19 @@ export class Adapter {
   #namedDigest = '';
   #beatAt = -Infinity;
   #closed = false;
+  #failed = false;
+  /** The endings of the piece of work under way, if there is one. Their receipts come after its stops. */
+  #endings: Ending[] | undefined;
 
   static async start(parts: AdapterParts, bundle: Bundle): Promise<Adapter> {
     const adapter = new Adapter(parts);
     adapter.#assume(await adapter.#posts.open(bundle));
     // Consumed, and then the process died: the action may or may not have happened.
     const unfinished = parts.ledger.unfinished();
+    for (const { binding } of unfinished) {
+      const lane = adapter.#lanes.get(binding.action ?? '');
+      if (lane?.enactor.cancelAll && !lane.route.action.safe_action) lane.orphaned = true;
+    }
     adapter.#outbox.issue(
       unfinished.map(({ id, binding }) => ({ entry: id, binding, status: 'unknown', reason: 'CRASH' })),
     );
@@ -67,6 +74,8 @@ export class Adapter {
       termsFor: (body) => this.#postFor(body),
       laneFor: (envelope, terms) => this.#laneFor(envelope, terms as Post),
       running: () => runningIn([...this.#lanes.values()]),
+      enact: (lane, ...enactment) => this.#enact(lane, enactment),
+      afterSync: parts.syncInBackground ? (work) => this.#attempt(work) : undefined,
       report,
     });
     this.#desk = {
@@ -74,8 +83,7 @@ export class Adapter {
       report,
       moving: () => this.#alive(),
       policyDigest: () => this.#live.bundle.digest,
-      begin: (binding) => this.#attempt(() => ledger.database.guard(() => ledger.begin(binding, clock.now()))),
-      ended: (ending) => this.#attempt(() => this.#outbox.issue([ending])),
+      ended: (ending) => this.#attempt(() => this.#endings?.push(ending)),
     };
   }
 
@@ -93,7 +101,9 @@ export class Adapter {
         else if (packet.kind === 'control') this.#control(packet);
         else if (packet.kind === 'bundle') this.#stage(packet);
       }
-      if (authorizations.length > 0) this.#gate.pass(authorizations);
+      if (authorizations.length === 0) return;
+      this.#issueEndings();
+      this.#gate.pass(authorizations);
     });
   }
 
@@ -102,7 +112,7 @@ export class Adapter {
     const revocation = this.#revocations.add(signed);
     if (!revocation) return;
     const skew = this.bundle.manifest.runtime.max_skew_ms;
-    for (const lane of this.#lanes.values()) lane.stopWhere((envelope) => this.#revocations.voids(envelope, skew));
+    this.#eachLane((lane) => lane.stopWhere((envelope) => this.#revocations.voids(envelope, skew)));
     this.parts.ledger.database.set(`revocation:${Revocations.idOf(signed)}`, signed);
     this.parts.ledger.database.sync();
     this.parts.report('revocation', revocation.type);
@@ -130,19 +140,26 @@ export class Adapter {
 
   /** Enacts each safe action that has a listener, even for a target at rest. Returns whether that was all of them. */
   stop(cause: string): boolean {
-    const lanes = [...this.#lanes.values()].filter(({ route }) => route.action.safe_action);
-    const heard = lanes.filter(({ enactor }) => (enactor.listeners?.() ?? 1) > 0);
-    for (const lane of heard) lane.stop(cause, true);
-    return heard.length === lanes.length;
+    let all = true;
+    this.#eachLane((lane) => {
+      if (!lane.route.action.safe_action) lane.watch();
+      else if ((lane.enactor.listeners?.() ?? 1) > 0) lane.stop(cause, true);
+      else all = false;
+      all &&= !lane.orphaned;
+    });
+    return all;
   }
 
   /** Stops every target, and gives enactments in progress a moment to end. */
   async close(cause = 'SHUTDOWN'): Promise<void> {
     if (this.#closed) return;
     this.#closed = true;
-    for (const lane of this.#lanes.values()) lane.stop(cause, true);
+    this.#eachLane((lane) => lane.stop(cause, true));
     const running = [...this.#lanes.values()].flatMap((lane) => [...lane.running.values()]);
-    await Promise.race([Promise.all(running), sleep(SHUTDOWN_MS, undefined, { ref: false })]);
+    const synced = async () => {
+      while (this.#gate.syncing && !this.#failed) await this.#gate.syncing;
+    };
+    await Promise.race([Promise.all([...running, synced()]), sleep(SHUTDOWN_MS, undefined, { ref: false })]);
     await this.#posts.closeExcept();
   }
 
@@ -150,13 +167,38 @@ export class Adapter {
     this.parts.alive?.(Math.min(...Array.from(this.#lanes.values(), ({ patience }) => patience)));
   }
 
-  #attempt<T>(work: () => T): T | undefined {
-    try {
-      return work();
-    } catch (error) {
-      this.parts.fail(error);
-      return undefined;
+  /** Does one piece of work, and then signs the receipts of what ended in it. An error ends the adapter. */
+  #attempt(work: () => unknown): void {
+    const outermost = !this.#endings;
+    this.#endings ??= [];
+    for (const step of outermost ? [work, () => this.#issueEndings()] : [work]) {
+      try {
+        step();
+      } catch (error) {
+        this.#failed = true;
+        this.parts.fail(error);
+      }
     }
+    if (outermost) this.#endings = undefined;
+  }
+
+  #issueEndings(): void {
+    this.#outbox.issue(this.#endings?.splice(0) ?? []);
+  }
+
+  #eachLane(work: (lane: Lane) => void): void {
+    this.#attempt(() => this.#lanes.forEach(work));
+  }
+
+  /** A target follows one command at a time, whichever action kind it came as. */
+  #enact(lane: Lane, enactment: Parameters<Lane['enact']>): Ending | undefined {
+    const ending = lane.enact(...enactment);
+    if (!lane.route.action.safe_action || ending?.status === 'refused') return ending;
+    for (const other of this.#lanes.values()) {
+      const shares = other !== lane && other.route.action.safe_action && other.route.target === lane.route.target;
+      if (shares) other.yieldTo(enactment[0]);
+    }
+    return ending;
   }
 
   #postFor(body: unknown): Post {
@@ -262,9 +304,10 @@ export class Adapter {
     const { clock, ledger, send } = this.parts;
     const lanes = [...this.#lanes.values()];
     this.#beatAt = clock.elapsed();
+    for (const lane of lanes) lane.lookForRivals();
+    this.#issueEndings();
     ledger.database.checkIntact();
     ledger.prune(this.bundle.manifest.runtime.max_skew_ms);
-    for (const lane of lanes) lane.lookForRivals();
     const [live, staged, revocations] = [this.#live, this.#staged, this.#revocations];
     const standing = { session: this.session, live, staged, lanes, revocations, contested: this.#runtime.contested };
     send({ kind: 'status', ...sealStatus(this.parts, standing) });

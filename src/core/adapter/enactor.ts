@@ -37,5 +37,7 @@ export interface Enactor {
   lossy?(): boolean;
   /** How many unexpected parties are acting on the target right now. Any makes the boundary `bypass_detected`. */
   rivals?(): number;
+  /** Cancels all that the target is doing, whoever asked for it. An adapter that starts may find an earlier one's goal. */
+  cancelAll?(): Promise<void>;
   close?(): void | Promise<void>;
 }

@@ -25,11 +25,16 @@ export interface GateContext {
   laneFor(envelope: Envelope, terms: Terms): Lane;
   /** The decisions that are still being enacted. */
   running(): string[];
+  /** Enacts through the lane, and gives the ending unless it comes later. */
+  enact(lane: Lane, ...enactment: Parameters<Lane['enact']>): Ending | undefined;
+  /** Runs what follows a sync on another thread. Without it, the gate waits for the disk itself. */
+  afterSync?(work: () => void): void;
   report(event: string, detail: string): void;
 }
 
 interface Admitted extends Verified {
   envelope: Envelope;
+  terms: Terms;
   binding: Binding;
   lane: Lane;
   entry: number;
@@ -40,6 +45,9 @@ export class Gate {
   readonly #noise: Allowance;
   /** Decisions whose receipt says `refused`, which no later copy may make untrue. */
   readonly #refused = new Set<string>();
+  /** What is consumed and waits for the next sync, and the sync that is under way. */
+  #unsynced: Admitted[] = [];
+  syncing: Promise<void> | undefined;
 
   constructor(private readonly context: GateContext) {
     this.#noise = new Allowance(context.clock, NOISE_RECEIPTS);
@@ -47,7 +55,7 @@ export class Gate {
 
   /** Authorizations that arrived together share one commit and one sync. Throws if the ledger fails. */
   pass(authorizations: Authorization[]): void {
-    const { clock, ledger, outbox } = this.context;
+    const { ledger, afterSync } = this.context;
     const endings: Ending[] = [];
     const admitted: Admitted[] = [];
     for (const authorization of authorizations) {
@@ -55,12 +63,38 @@ export class Gate {
       if (item) admitted.push(item);
     }
     if (admitted.length > 0) this.#consume(admitted);
-    for (const { envelope, value, binding, lane, entry } of admitted) {
+    const synced = admitted.some(({ route }) => route.action.durability === 'synced');
+    if (afterSync && (synced || this.syncing)) {
+      this.#unsynced.push(...admitted.splice(0));
+      if (!this.syncing) this.#syncInBackground(afterSync);
+    } else if (synced) ledger.database.sync();
+    this.#enact(admitted, endings);
+  }
+
+  #syncInBackground(afterSync: (work: () => void) => void): void {
+    const batch = this.#unsynced;
+    this.#unsynced = [];
+    const next = () => {
+      this.syncing = undefined;
+      this.#enact(batch, []);
+      if (this.#unsynced.length > 0) this.#syncInBackground(afterSync);
+    };
+    const failed = (error: unknown) => () => {
+      throw error;
+    };
+    this.syncing = this.context.ledger.database
+      .syncInBackground()
+      .then(() => next, failed)
+      .then(afterSync);
+  }
+
+  #enact(admitted: Admitted[], endings: Ending[]): void {
+    const { clock, ledger, outbox, enact } = this.context;
+    for (const { envelope, terms, value, binding, lane, entry } of admitted) {
       // The disk may have been slow, or the process paused, since the envelope was verified.
-      const ending =
-        clock.now() < envelope.exp
-          ? lane.enact(envelope, value, binding, entry)
-          : this.#refuse(binding, 'EXPIRED', entry);
+      const voided = terms.revocations.voids(envelope, terms.bundle.manifest.runtime.max_skew_ms);
+      const refusal = clock.now() < envelope.exp ? voided : 'EXPIRED';
+      const ending = refusal ? this.#refuse(binding, refusal, entry) : enact(lane, envelope, value, binding, entry);
       if (ending) endings.push(ending);
     }
     ledger.database.guard(() => outbox.issue(endings));
@@ -79,7 +113,7 @@ export class Gate {
       demand(envelope.sequence > lane.sequence, 'SUPERSEDED');
       ledger.claim(use, now);
       lane.sequence = envelope.sequence;
-      return { route, value, use, envelope, lane, binding: bindingOf(terms, sent, envelope), entry: 0 };
+      return { route, value, use, envelope, terms, lane, binding: bindingOf(terms, sent, envelope), entry: 0 };
     } catch (error) {
       const code = envelope && this.#answeredBefore(envelope) ? 'REPLAYED' : refusalCode(error);
       const ending = this.#refuse(bindingOf(terms, sent, envelope), code);
@@ -104,7 +138,6 @@ export class Gate {
     ledger.database.write(() => {
       for (const item of admitted) item.entry = ledger.begin(item.binding, now, item.use);
     });
-    if (admitted.some(({ route }) => route.action.durability === 'synced')) ledger.database.sync();
   }
 
   #refuse(binding: Binding, reason: RefusalCode, entry?: number): Ending {

@@ -11,14 +11,17 @@ import type { Route } from './terms.js';
 /** How long a start may take to stop a target that an earlier run left moving. */
 export const UNHEARD_MS = 30_000;
 
-const [REPEATS, REPEAT_MS] = [3, 200];
+/** However long a command may last, an adapter that is silent for this long while it does is taken for frozen. */
+const MOST_PATIENCE_MS = 1000;
+const REPEATS = 3;
+const REPEAT_MS = 200;
+const CANCELS_REMEMBERED = 256;
 
 /** Where a lane's endings and troubles go. */
 export interface Desk {
   clock: Clock;
   policyDigest(): string;
-  /** Gives a ledger entry; or nothing if the ledger fails, because a stop must not depend on the disk. */
-  begin(binding: Binding): number | undefined;
+  /** Takes an ending for its receipt, which waits until every stop that is due has been enacted. */
   ended(ending: Ending): void;
   /** A target that was at rest is about to be commanded. */
   moving(): void;
@@ -58,9 +61,15 @@ export class Lane {
   bypassed = false;
   /** A new bundle has replaced it, so its watchdog no longer runs. */
   retired = false;
+  /** An earlier run of the adapter died during an enactment, which the target may still be carrying out. */
+  orphaned = false;
   readonly running = new Map<Run, Promise<void>>();
   /** The envelope whose value the target may still be following. */
   #inEffect: Envelope | undefined;
+  /** What was taken before a stop, and still waits for the disk, is dropped. */
+  #stoppedAt = 0;
+  /** A cancel can overtake its authorization. */
+  readonly #cancelled = new Set<string>();
   #listeners = 0;
   #touched = false;
   /** How often the last stop is still to be repeated. */
@@ -75,34 +84,53 @@ export class Lane {
   /** How long the adapter may fail to run before the target needs a stop from elsewhere. */
   get patience(): number {
     const { safe_action: safe } = this.route.action;
-    if (safe && (this.deadline < Infinity || this.running.size > 0)) return safe.after_ms;
-    return safe && !this.#touched ? UNHEARD_MS : Infinity;
+    const stoppable = safe !== undefined || this.enactor.cancelAll !== undefined;
+    if (stoppable && (this.deadline < Infinity || this.running.size > 0)) {
+      return Math.min(safe?.after_ms ?? Infinity, MOST_PATIENCE_MS);
+    }
+    return this.orphaned || (safe && !this.#touched) ? UNHEARD_MS : Infinity;
   }
 
   /** Gives the ending, unless it comes later through the desk. */
   enact(envelope: Envelope, value: JsonObject, binding: Binding, entry: number): Ending | undefined {
-    if (this.retired) return { binding, entry, status: 'refused', reason: 'SUPERSEDED' };
+    if (this.retired || envelope.sequence <= this.#stoppedAt || this.#cancelled.has(envelope.decision_id)) {
+      return { binding, entry, status: 'refused', reason: 'SUPERSEDED' };
+    }
     const { safe_action: safe } = this.route.action;
     const starting = safe && !this.#inEffect;
     if (safe) [this.deadline, this.#inEffect] = [this.desk.clock.elapsed() + safe.after_ms, envelope];
     if (starting) this.desk.moving();
     const run = new Run(envelope.action, envelope.resource_scope, envelope.constraints, envelope);
-    return this.#perform(value, run, { binding, entry, status: 'enacted', reason: 'AUTHORIZED' });
+    const ending = this.#perform(value, run, { binding, entry, status: 'enacted', reason: 'AUTHORIZED' });
+    if (!safe && !ending) this.desk.moving();
+    return ending;
+  }
+
+  /** Another action kind now commands the same target, so its watchdog takes over from this one's. */
+  yieldTo(envelope: Envelope): void {
+    this.#stoppedAt = Math.max(this.#stoppedAt, envelope.sequence);
+    this.#inEffect = undefined;
+    this.deadline = Infinity;
   }
 
   /** Cancels what is in progress, and enacts the safe action unless that was the last thing enacted. */
   stop(cause: string, evenIfStopped = false): void {
-    for (const run of this.running.keys()) if (run.envelope) run.abort(cause);
-    if (this.#inEffect || evenIfStopped) this.#enactSafeAction(cause);
+    this.#stoppedAt = Math.max(this.#stoppedAt, this.sequence);
+    this.#halt(cause, evenIfStopped);
   }
 
   /** A stop that a newer command has overtaken changes nothing; one that overtakes a command drops it. */
   obey({ sequence, decision_id, cause }: { sequence: number; decision_id: string | null; cause: string }): void {
-    if (decision_id !== null) this.stopWhere((envelope) => (envelope.decision_id === decision_id ? cause : undefined));
-    else if (sequence > this.sequence) {
-      this.sequence = sequence;
-      this.stop(cause);
+    if (decision_id === null) {
+      this.sequence = Math.max(this.sequence, sequence);
+      this.#stoppedAt = Math.max(this.#stoppedAt, sequence);
+      this.stopWhere((envelope) => (envelope.sequence < sequence ? cause : undefined));
+      return;
     }
+    this.#cancelled.add(decision_id);
+    const [oldest] = this.#cancelled;
+    if (this.#cancelled.size > CANCELS_REMEMBERED) this.#cancelled.delete(oldest as string);
+    this.stopWhere((envelope) => (envelope.decision_id === decision_id ? cause : undefined));
   }
 
   /** Stops only what `causeOf` gives a cause for. */
@@ -118,10 +146,11 @@ export class Lane {
   /** Silence is not a stop: many bases keep their last command. */
   watch(): void {
     if (this.desk.clock.elapsed() >= this.deadline)
-      this.stop(this.#repeats > 0 && !this.#inEffect ? 'REPEATED' : 'TIMEOUT', true);
+      this.#halt(this.#repeats > 0 && !this.#inEffect ? 'REPEATED' : 'TIMEOUT', true);
     // A stop that nobody heard stopped nothing.
     const listeners = this.enactor.listeners?.() ?? 1;
     if (listeners > this.#listeners && !this.#inEffect) this.#enactSafeAction(this.#touched ? 'NEW_LISTENER' : 'START');
+    if (listeners > 0 && !this.#touched) this.#cancelEarlierGoals();
     this.#listeners = listeners;
   }
 
@@ -131,6 +160,20 @@ export class Lane {
     const bypassed = exclusive && preflight_validation === 'required' && (this.enactor.rivals?.() ?? 0) > 0;
     if (bypassed && !this.bypassed) this.stop('BYPASS_DETECTED', true);
     this.bypassed = bypassed;
+  }
+
+  #halt(cause: string, evenIfStopped: boolean): void {
+    for (const run of this.running.keys()) if (run.envelope) run.abort(cause);
+    if (this.#inEffect || evenIfStopped) this.#enactSafeAction(cause);
+  }
+
+  /** With no safe action to end them, goals outlive the adapter that sent them. Others may share the server. */
+  #cancelEarlierGoals(): void {
+    const wanted = this.orphaned || this.route.boundary.requirements.exclusive;
+    this.#touched = true;
+    this.orphaned = false;
+    if (!wanted) return;
+    this.enactor.cancelAll?.().catch((error) => this.desk.report('cancel_failed', messageOf(error)));
   }
 
   #enactSafeAction(cause: string): void {
@@ -149,7 +192,7 @@ export class Lane {
       parameters_digest: digest(parameters),
       policy_digest: this.desk.policyDigest(),
     };
-    const success: Ending = { binding, entry: this.desk.begin(binding), status: 'enacted', reason: `STOP_${cause}` };
+    const success: Ending = { binding, status: 'enacted', reason: `STOP_${cause}` };
     const ending = this.#perform(JSON.parse(parameters), new Run(kind, [], action.limits), success);
     this.desk.report('safe_action', `${kind}: ${cause}`);
     if (ending) this.desk.ended(ending);
@@ -189,6 +232,6 @@ export class Lane {
   }
 
   #retryStop(): void {
-    this.deadline = this.desk.clock.elapsed() + (this.route.action.safe_action?.after_ms ?? Infinity);
+    this.deadline = this.desk.clock.elapsed() + Math.min(this.route.action.safe_action?.after_ms ?? 0, MOST_PATIENCE_MS);
   }
 }

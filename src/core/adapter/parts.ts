@@ -13,6 +13,8 @@ export interface AdapterParts extends Outfit {
   report(event: string, detail: string): void;
   /** The adapter cannot go on, as when its ledger fails. The owner closes it, which stops the target. */
   fail(error: unknown): void;
+  /** Syncs the ledger on another thread, so that a slow disk holds up commands and never a stop. */
+  syncInBackground?: boolean;
   /** Told at each tick, and before a target starts to move, how long a silence of this process it could bear. */
   alive?(patience: number): void;
 }

@@ -33,12 +33,20 @@ const Proposer = closed({
   actions: Type.Array(Kind, { minItems: 1, uniqueItems: true }),
   tenant: Type.String({ ...Label, default: 'default' }),
   priority: Type.Integer({ default: 0 }),
+  takeover: Type.Optional(choice(['hold_ms', 'until_resumed'])),
   max_rate_hz: Type.Integer({ minimum: 1, maximum: 1_000_000, default: 500 }),
   via: Type.Optional(Name),
   options: Settings,
 });
 
-const State = closed({ topic: Text, schema: Text, max_age_ms: millis(DAY), options: Settings });
+const State = closed({
+  topic: Text,
+  schema: Text,
+  max_age_ms: millis(DAY),
+  on_change: Type.Optional(Type.Boolean()),
+  publishers: Type.Optional(Type.Integer({ minimum: 1, maximum: 16 })),
+  options: Settings,
+});
 
 const Rule = closed({
   id: Label,
@@ -106,6 +114,7 @@ export const ManifestSchema = closed(
         identity: Type.String({ ...Text, default: '/interlock_runtime' }),
         isolation: Type.Optional(Name),
         max_skew_ms: millis(5000, { default: 250 }),
+        pause_service: Type.Optional(Type.Boolean()),
         log_max_mb: Type.Integer({ minimum: 1, default: 1024 }),
       },
       { default: {} },
@@ -125,6 +134,7 @@ export const ManifestSchema = closed(
 export type Manifest = Static<typeof ManifestSchema>;
 export type Isolation = Static<typeof Isolation>;
 export type Proposer = Static<typeof Proposer>;
+export type State = Static<typeof State>;
 export type Action = Static<typeof Action>;
 export type Rule = Static<typeof Rule>;
 export type Boundary = Static<typeof Boundary>;

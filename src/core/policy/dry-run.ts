@@ -1,6 +1,6 @@
 import type { Json } from '../protocol/canonical.js';
 import type { Policy } from './compile.js';
-import { Decider } from './decider.js';
+import { Decider, staleness } from './decider.js';
 import { denial, type Ruling } from './evaluate.js';
 import type { Readings } from './readings.js';
 
@@ -19,17 +19,27 @@ export const answerOf = ({ verdict, reason, rule, grant }: Ruling): Answer => ({
   authorized: grant?.value,
 });
 
+interface More {
+  sentAt?: number;
+  /** The digest of the action that a person approved. */
+  approved?: string;
+}
+
 /** A policy that is asked about proposals one after another, as the runtime asks it, with no clock of its own. */
 export class DryRun {
   readonly decider = new Decider();
 
   constructor(readonly policy: Policy) {}
 
-  decide(proposer: string, kind: string, value: unknown, at: number, readings: Readings, approved?: string): Ruling {
-    const action = this.policy.actions.get(kind);
+  decide(proposer: string, kind: string, value: unknown, at: number, readings: Readings, more: More = {}): Ruling {
+    const { policy, decider } = this;
+    const action = policy.actions.get(kind);
     if (!action) return denial('execution-boundary: missing');
-    const ruling = this.decider.decide(this.policy, { action, proposer, value, at, readings }, approved);
-    if (ruling.verdict === 'deny' && approved === undefined) this.decider.denied(action, proposer);
+    const stale = staleness(policy, action, at, more.sentAt);
+    const question = { action, proposer, value, at, readings, previous: decider.previous(action, at) };
+    const ruling = stale ? denial(stale.reason, stale.detail) : decider.decide(policy, question, at, more.approved);
+    const authorized = ruling.verdict === 'allow' || ruling.verdict === 'replace';
+    if (!authorized && more.approved === undefined) decider.refused(policy, action, proposer, at);
     return ruling;
   }
 }

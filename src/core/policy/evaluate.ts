@@ -7,7 +7,7 @@ import { finite } from './builtins.js';
 import type { CompiledAction, CompiledRule, Policy, Resolved } from './compile.js';
 import { Denial, type SchemaValidator, type TransformContext } from './extensions.js';
 import { Misfit } from './normalize.js';
-import { Denied, type Readings, requireFresh, stateView } from './readings.js';
+import { combinations, Denied, type Readings, requireFresh, stateView } from './readings.js';
 
 export interface Question {
   action: CompiledAction;
@@ -16,12 +16,23 @@ export interface Question {
   value: unknown;
   at: number;
   readings: Readings;
+  previous?: TransformContext['previous'];
+  /** The state at the decision, when an action in effect is judged again. */
+  start?: Readings;
 }
 
-/** A rule that read state on the way to an authorization, and the action as that rule saw it. */
-interface Guard {
-  rule: CompiledRule;
-  view: unknown;
+/** A part of a rule that read state on the way to an authorization, and the action as that part saw it. */
+export type Guard = { rule: CompiledRule; readings: Readings } & (
+  | { part: 'when'; view: unknown; held: boolean }
+  | { part: 'transform'; value: JsonObject }
+);
+
+/** `parameters` is the canonical form of `value`. */
+export interface Grant {
+  value: JsonObject;
+  parameters: string;
+  scope: string[];
+  replaced: boolean;
 }
 
 export interface Ruling extends Fault {
@@ -29,8 +40,8 @@ export interface Ruling extends Fault {
   rule: string;
   /** Normalised; absent if the value did not fit its schema. */
   proposed?: JsonObject;
-  /** Absent on a denial. `parameters` is the canonical form of `value`. */
-  grant?: { value: JsonObject; parameters: string; scope: string[]; replaced: boolean };
+  /** Absent on a denial. */
+  grant?: Grant;
   resolved: Resolved[];
   validators: string[];
   guards: Guard[];
@@ -40,11 +51,41 @@ export function denial(reason: string, detail = ''): Ruling {
   return { verdict: 'deny', reason, detail, rule: '', resolved: [], validators: [], guards: [] };
 }
 
-/** Runs an action's rules from the top. `allow` and `deny` end the run; the other verdicts go on. It never throws. */
-export function evaluate(policy: Policy, question: Question, previous: TransformContext['previous']): Ruling {
-  const { action, proposer, at, readings } = question;
+/** Asks the rules about each publisher's value of the state. Only what they allow for all is allowed. It never throws. */
+export function evaluate(policy: Policy, question: Question): Ruling {
+  let all: Readings[];
+  try {
+    all = combinations(question.readings);
+  } catch (error) {
+    return { ...denial(''), ...faultOf(error) };
+  }
+  if (all.length === 1) return runRules(policy, question);
+
+  const runAll = (value: unknown) => all.map((readings) => runRules(policy, { ...question, value, readings }));
+  const rulings = runAll(question.value);
+  const denied = rulings.find(({ grant }) => !grant);
+  if (denied) return denied;
+  // Where they give different values, as two lidars give two speeds, one serves if the others would let it pass.
+  for (const ruling of rulings) {
+    const { value, parameters } = ruling.grant as Grant;
+    const agrees = ({ grant }: Ruling) => grant?.parameters === parameters;
+    const checks = rulings.every(agrees) ? [] : runAll(value);
+    if (!checks.every((check, index) => agrees(check) || agrees(rulings[index] as Ruling))) continue;
+    const weighed = [...rulings, ...checks];
+    const { verdict, reason, rule } = weighed.find(({ verdict }) => verdict === 'require_approval') ?? ruling;
+    return { ...ruling, verdict, reason, rule, guards: weighed.flatMap(({ guards }) => guards) };
+  }
+  return { ...denial('state: conflicting', 'its publishers call for different actions'), proposed: rulings[0]?.proposed };
+}
+
+/** Runs an action's rules from the top. `allow` and `deny` end the run; the other verdicts go on. */
+function runRules(policy: Policy, question: Question): Ruling {
+  const { action, proposer, at, readings, previous, start } = question;
   const ruling = denial('policy: no_matching_rule');
   const context: TransformContext = { at, previous, state: (name) => readings[name]?.observation.value };
+  const atStart: TransformContext = start
+    ? { ...context, state: (name) => (start[name] ?? readings[name])?.observation.value }
+    : context;
   const ceilings: string[][] = [];
   let [matched, changedBy, approvalBy] = ['', '', ''];
   try {
@@ -60,9 +101,10 @@ export function evaluate(policy: Policy, question: Question, previous: Transform
       ruling.rule = rule.id;
       if (condition) {
         view ??= action.view(value);
-        if (condition.reads.length > 0) ruling.guards.push({ rule, view });
         const state = stateView(policy, readings, condition.reads);
-        if (!condition.holds({ action: view, state, proposer, target: action.target })) continue;
+        const held = condition.holds({ action: view, state, proposer, target: action.target });
+        if (condition.reads.length > 0) ruling.guards.push({ rule, readings, part: 'when', view, held });
+        if (!held) continue;
       }
       if (rule.verdict === 'deny') throw new Denied('policy: denied');
       matched = rule.id;
@@ -71,9 +113,11 @@ export function evaluate(policy: Policy, question: Question, previous: Transform
       if (rule.verdict === 'require_approval') approvalBy ||= rule.id;
       if (replacement) {
         ruling.resolved.push(replacement.resolved);
-        if (replacement.step.reads?.length) ruling.guards.push({ rule, view: undefined });
-        requireFresh(policy, readings, replacement.step.reads);
-        const output = replacement.step.apply(value, context);
+        const { step } = replacement;
+        if (step.reads?.length) ruling.guards.push({ rule, readings, part: 'transform', value });
+        requireFresh(policy, readings, step.reads);
+        if (start) step.during?.(value, context);
+        const output = step.apply(value, step.during ? atStart : context);
         if (output === value) continue;
         [value, view, changedBy] = [action.normalize(output ?? null), undefined, rule.id];
         validate([finite], value);
@@ -97,31 +141,6 @@ export function evaluate(policy: Policy, question: Question, previous: Transform
   }
 }
 
-/**
- * Whether an action in effect must now stop: state that it relied on went stale, a `deny` rule came true, or an
- * `allow` rule is false and no other allows it.
- */
-export function recheck(policy: Policy, question: Question, guards: Guard[]): (Fault & { rule: string }) | undefined {
-  const { action, proposer, readings } = question;
-  for (const { rule, view } of guards) {
-    try {
-      if (view === undefined || !rule.condition) {
-        requireFresh(policy, readings, rule.replacement?.step.reads);
-        continue;
-      }
-      const state = stateView(policy, readings, rule.condition.reads);
-      const holds = rule.condition.holds({ action: view, state, proposer, target: action.target });
-      if (rule.verdict === 'deny' && holds) throw new Denied('policy: denied');
-      if (rule.verdict !== 'allow' || holds) continue;
-      const { verdict, reason, detail } = evaluate(policy, question, undefined);
-      if (verdict === 'deny') throw new Denied(reason, detail);
-    } catch (error) {
-      return { ...faultOf(error), rule: rule.id };
-    }
-  }
-  return undefined;
-}
-
 function validate(validators: SchemaValidator[], value: JsonObject): void {
   for (const validator of validators) {
     const problem = validator.validate(value);
@@ -137,7 +156,7 @@ function scopeOf(action: CompiledAction, value: JsonObject, ceilings: string[][]
   return resources;
 }
 
-function faultOf(error: unknown): Fault {
+export function faultOf(error: unknown): Fault {
   if (error instanceof Denied) return { reason: error.reason, detail: error.detail };
   if (error instanceof Denial) return { reason: `policy: ${error.cause}`, detail: '' };
   if (error instanceof Misfit) return { reason: 'schema: malformed', detail: `${error}`.slice(0, 300) };

@@ -9,6 +9,13 @@ export interface Schema {
    * of the matching rules, and they become the envelope's scope.
    */
   resources?(value: JsonObject): string[];
+  /** For a state of which each publisher gives a part: the whole. Without it, each publisher's value is judged. */
+  join?(values: unknown[]): unknown;
+  /**
+   * A value says what to do now, as a velocity does, and not what to do in turn, as a path does. When the rules come to
+   * limit one that is in effect, the runtime then authorizes the limited value. Anything else is stopped.
+   */
+  setpoint?: boolean;
 }
 
 /** Checks each authorized action of the schemas that it claims, whether proposed, transformed or replaced. */
@@ -39,6 +46,11 @@ export interface Step {
   reads?: string[];
   /** Returns the action to authorize, and leaves `value` as it was. 64-bit integers are decimal strings. */
   apply(value: JsonObject, context: TransformContext): JsonObject;
+  /**
+   * While its action is in effect, `apply` is run again on each new state. A step that reads where the action starts
+   * from gives this too: `apply` then keeps the state of the start, and this gets the new state. It may throw a Denial.
+   */
+  during?(value: JsonObject, context: TransformContext): void;
 }
 
 /** A `replace` rule's `transform`. Its output is validated against the schema that it was given. */

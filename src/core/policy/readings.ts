@@ -1,13 +1,27 @@
 import type { Policy } from './compile.js';
 
+/** The most combinations of different publishers' values that one decision weighs. */
+const MOST_COMBINATIONS = 64;
+
 /** One value of a state. The same object stands for it until a newer one arrives, so its view is made once. */
 export interface Observation {
   value: unknown;
-  view?: unknown;
+  /** A view is typed for the policy that made it. */
+  view?: { policy: Policy; value: unknown };
+}
+
+export interface Reading {
+  observation: Observation;
+  /** What the state's other publishers say, where that differs. */
+  others?: Observation[];
+  /** The age of the oldest publisher's value. */
+  ageMs: number;
+  /** Why it is stale whatever its age, as words that follow the state's name. */
+  problem?: string;
 }
 
 /** The state at the moment of one decision. What was never observed is left out. */
-export type Readings = Record<string, { observation: Observation; ageMs: number } | undefined>;
+export type Readings = Record<string, Reading | undefined>;
 
 /** Thrown inside the rules to deny. */
 export class Denied {
@@ -21,6 +35,7 @@ export function requireFresh(policy: Policy, readings: Readings, names: readonly
   for (const name of names) {
     const reading = readings[name];
     if (!reading) throw new Denied('state: missing', `nothing has arrived for state.${name}`);
+    if (reading.problem) throw new Denied('state: stale', `state.${name} ${reading.problem}`);
     const limit = policy.state.get(name)?.maxAgeMs as number;
     if (!(reading.ageMs <= limit)) throw new Denied('state: stale', `state.${name} is older than ${limit} ms`);
   }
@@ -32,8 +47,25 @@ export function stateView(policy: Policy, readings: Readings, names: readonly st
   const state = new policy.State() as Record<string, unknown>;
   for (const name of names) {
     const observation = readings[name]?.observation as Observation;
-    observation.view ??= policy.state.get(name)?.view(observation.value);
-    state[name] = observation.view;
+    if (observation.view?.policy !== policy) {
+      observation.view = { policy, value: policy.state.get(name)?.view(observation.value) };
+    }
+    state[name] = observation.view.value;
   }
   return state;
+}
+
+/** Every way to take one publisher's value for each state. */
+export function combinations(readings: Readings): Readings[] {
+  let all = [readings];
+  for (const name in readings) {
+    const reading = readings[name];
+    if (!reading?.others) continue;
+    const values = [reading.observation, ...reading.others];
+    all = all.flatMap((one) => values.map((observation) => ({ ...one, [name]: { ...reading, observation } })));
+    if (all.length > MOST_COMBINATIONS) {
+      throw new Denied('state: conflicting', `its publishers differ in over ${MOST_COMBINATIONS} ways`);
+    }
+  }
+  return all;
 }

@@ -34,12 +34,13 @@ export class Admission {
     if (bytes > BYTES_PER_PROPOSAL) this.#allowances.get(proposer)?.charge(bytes / BYTES_PER_PROPOSAL);
   }
 
-  /** Runs a decision, and charges the proposer for costly conditions. */
-  metered(proposer: string, decide: () => void): void {
+  /** Runs a decision, and charges the proposer for costly conditions. Returns whether they took it past its rate. */
+  metered(proposer: string, decide: () => void): boolean {
     const before = stepsTaken();
     decide();
     const cost = (stepsTaken() - before) / STEPS_PER_PROPOSAL;
     if (cost > 1) this.#allowances.get(proposer)?.charge(cost);
+    return cost > 1 && !this.hasRoom(proposer);
   }
 
   drop(proposer: string, cause: string, count: number): void {

@@ -26,6 +26,8 @@ export interface Pending {
 export interface Waiting extends Pending {
   proposal: Proposal;
   granted?: { signed: Signed; approval: Approval };
+  /** It is approved, and waits only for an attestation. It can still be cancelled, be revoked or expire. */
+  deciding?: boolean;
 }
 
 export function pendingIn(database: Database): Pending[] {

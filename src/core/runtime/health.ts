@@ -1,4 +1,5 @@
 import type { Fault } from '../protocol/reasons.js';
+import type { Holds } from './holds.js';
 import type { Journal } from './journal.js';
 import type { Stops } from './stops.js';
 import type { Watch } from './watch.js';
@@ -11,11 +12,12 @@ export class Health {
   constructor(
     private readonly journal: Journal,
     private readonly stops: Stops,
+    private readonly holds: Holds,
   ) {}
 
   /** Why the boundary can authorize nothing right now. */
   check(watch: Watch): Fault | undefined {
-    const fault = watch.look();
+    const fault = watch.look(this.holds.deviationOf(watch.peer.id));
     const { state } = watch.stamp;
     const key = fault ? `${fault.reason} ${fault.detail}` : state;
     if (this.#announced.get(watch.id) === key) return fault;

@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Proposer } from '../manifest/schema.js';
 import type { CompiledAction } from '../policy/compile.js';
-import type { Decider } from '../policy/decider.js';
-import { denial, type Question, type Ruling } from '../policy/evaluate.js';
+import { type Decider, staleness } from '../policy/decider.js';
+import { denial, type Grant, type Question, type Ruling } from '../policy/evaluate.js';
+import type { Readings } from '../policy/readings.js';
+import type { Basis } from '../policy/review.js';
 import type { ApprovalRequest } from '../protocol/approval.js';
 import { digest, type JsonObject } from '../protocol/canonical.js';
 import type { Envelope } from '../protocol/envelope.js';
@@ -15,13 +17,14 @@ import { seal } from '../protocol/signing.js';
 import type { Admission } from './admission.js';
 import type { Approvals, Waiting } from './approvals.js';
 import type { Health } from './health.js';
+import type { Holds } from './holds.js';
 import type { Journal } from './journal.js';
 import type { Proposal } from './ports.js';
 import type { Receipts } from './receipts.js';
 import type { DecisionRecord } from './records.js';
 import type { Regime } from './regime.js';
 import type { States } from './states.js';
-import type { Stops } from './stops.js';
+import type { InEffect, Stops } from './stops.js';
 import type { Watch } from './watch.js';
 
 export interface PipelineContext {
@@ -35,6 +38,7 @@ export interface PipelineContext {
   receipts: Receipts;
   stops: Stops;
   health: Health;
+  holds: Holds;
 }
 
 /** One proposal on its way through the pipeline. */
@@ -49,7 +53,7 @@ interface Case {
 }
 
 /** The parts that a granted ruling always has. */
-type Granted = Required<Omit<Case, 'waiting'>> & { waiting?: Waiting; grant: NonNullable<Ruling['grant']> };
+type Granted = Required<Omit<Case, 'waiting'>> & { waiting?: Waiting; grant: Grant };
 
 /** Decides proposals. Its effects wait for the journal's commit. */
 export class Pipeline {
@@ -61,15 +65,22 @@ export class Pipeline {
     const [action, watch] = [regime.policy.actions.get(proposal.action), regime.watchOf.get(proposal.action)];
     const item: Case = { regime, proposal, action, watch, waiting, at: journal.clock.now() };
 
-    const obstacle = fault ?? this.#checkBoundary(item) ?? this.#checkFreshness(item) ?? this.#checkStanding(item);
+    const obstacle =
+      fault ??
+      this.#checkBoundary(item) ??
+      this.#checkProposal(item) ??
+      this.#checkStanding(item) ??
+      this.#checkControl(item);
     if (obstacle || !action || !watch) {
       this.#deny(item, this.#draft(item, denial(obstacle?.reason as string, obstacle?.detail)));
       return;
     }
 
     const { proposer, value } = proposal;
-    const question: Question = { action, proposer, value, at: item.at, readings: states.read(action.reads) };
-    const ruling = decider.decide(regime.policy, question, waiting?.request.parameters_digest);
+    const previous = decider.previous(action, item.at);
+    const question: Question = { action, proposer, value, at: item.at, readings: states.read(action.reads), previous };
+    const since = journal.clock.elapsed();
+    const ruling = decider.decide(regime.policy, question, since, waiting?.request.parameters_digest);
     if (ruling.verdict === 'require_approval' && !approvals.hasRoom(proposer)) {
       this.#deny(item, this.#draft(item, { ...denial('approval: too_many_pending'), proposed: ruling.proposed }));
       return;
@@ -79,13 +90,29 @@ export class Pipeline {
     const granted = ruling.grant && { regime, proposal, action, watch, waiting, at: item.at, grant: ruling.grant };
     if (!granted) this.#deny(item, record);
     else if (ruling.verdict === 'require_approval') this.#askApproval(granted, record, ruling.proposed as JsonObject);
-    else
-      this.context.stops.issued({
-        envelope: this.#authorize(granted, record),
-        regime,
-        question,
-        guards: ruling.guards,
-      });
+    else {
+      const basis = { policy: regime.policy, question, grant: granted.grant, guards: ruling.guards, approved: !!waiting };
+      this.context.stops.issued({ envelope: this.#authorize(granted, record), basis, since });
+    }
+  }
+
+  /** Authorizes what the rules now make of a command in effect, if that can be done at once. */
+  revise(regime: Regime, old: InEffect, found: { ruling: Ruling; basis: Basis }, readings: Readings): boolean {
+    const { journal, states, decider, stops } = this.context;
+    const { ruling, basis } = found;
+    const { agent_id: proposer, action: kind, request_id } = old.envelope;
+    const action = regime.policy.actions.get(kind) as CompiledAction;
+    const watch = regime.watchOf.get(kind) as Watch;
+    const proposal = { proposer, action: kind, value: ruling.proposed };
+    const item = { regime, proposal, action, watch, at: journal.clock.now() };
+    const attesting = watch.monitor.perEnactment && watch.monitor.attest();
+    if (attesting || this.#checkBoundary(item) || this.#checkStanding(item)) return false;
+
+    const record = this.#draft(item, ruling, states.cite(readings, item.at));
+    const envelope = this.#authorize({ ...item, grant: basis.grant }, { ...record, request_id, revision: true });
+    decider.revised(kind, basis.grant.value);
+    stops.issued({ envelope, basis, since: old.since });
+    return true;
   }
 
   /** INV-PEB-6 and INV-PEB-10: this comes before policy, so no verdict can go around it. */
@@ -93,10 +120,15 @@ export class Pipeline {
     return watch ? this.context.health.check(watch) : boundaryFault('missing', 'no boundary protects this action kind');
   }
 
-  #checkFreshness({ proposal: { sentAt }, action, regime, at }: Case): Fault | undefined {
-    const limit = (action?.ttl_ms ?? 0) + regime.bundle.manifest.runtime.max_skew_ms;
-    if (sentAt === undefined || at - sentAt <= limit) return undefined;
-    return { reason: 'proposal: stale', detail: `it was sent ${Math.round(at - sentAt)} ms ago, or the clocks differ` };
+  #checkProposal({ proposal: { sentAt, signal }, action, regime, at }: Case): Fault | undefined {
+    if (signal?.aborted) return { reason: 'proposal: cancelled', detail: '' };
+    return action && staleness(regime.policy, action, at, sentAt);
+  }
+
+  #checkControl({ proposal, action }: Case): Fault | undefined {
+    if (this.context.holds.paused) return { reason: 'operator: paused', detail: '' };
+    const above = action && this.context.stops.runningAbove(action, proposal.proposer);
+    return above ? { reason: 'policy: outranked', detail: `${above} is in control` } : undefined;
   }
 
   #checkStanding({ regime: { signer, ownKey, bundle }, waiting, at }: Case): Fault | undefined {
@@ -144,9 +176,9 @@ export class Pipeline {
   }
 
   #deny({ proposal, action, waiting }: Case, record: DecisionRecord): void {
-    const { journal, decider, stops } = this.context;
+    const { journal, stops } = this.context;
     this.#conclude(proposal, record);
-    if (action && !waiting && decider.denied(action, proposal.proposer)) stops.denied(action.kind);
+    if (action && !waiting) stops.refused(action, proposal.proposer);
     const { decision_id, reason } = record;
     journal.afterCommit(() => proposal.onOutcome?.({ decision_id, status: 'denied', reason }));
   }
@@ -157,6 +189,7 @@ export class Pipeline {
     record.approval_request = request;
     this.#conclude(proposal, record);
     const { decision_id, proposer, rule } = record;
+    this.context.stops.refused(action, proposer);
     const expires = at + action.approval_timeout_ms;
     this.context.approvals.add(
       {

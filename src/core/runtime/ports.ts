@@ -1,3 +1,4 @@
+import type { Origin } from '../policy/publishers.js';
 import type { Json, JsonObject } from '../protocol/canonical.js';
 
 export type Verdict = 'allow' | 'replace' | 'require_approval' | 'deny';
@@ -10,6 +11,8 @@ export interface Proposal {
   value: unknown;
   /** When the transport says it was sent, in milliseconds. An old proposal is denied. */
   sentAt?: number;
+  /** Aborted when the proposer withdraws it. One that has not been decided yet is then denied. */
+  signal?: AbortSignal;
   /** Told of each decision on it: one, or a second after `require_approval`. */
   onDecision?(decision: Decision): void;
   /** Told once how it ended. */
@@ -48,8 +51,11 @@ export interface Intake {
   hasRoom(proposer: string): boolean;
   /** Withdraws a proposal that awaits approval, or cancels its enactment. Works whatever the boundary's health. */
   cancel(proposer: string, decisionId: string): void;
-  /** The newest value of a state. */
-  observe(state: string, value: unknown, sentAt?: number): void;
-  /** Counts proposals that the transport shed itself. `cause` is a fixed token such as `oversized`. */
-  dropped(proposer: string, cause: string, count: number): void;
+  /** The newest value of a state. Without an origin, the state has one publisher. */
+  observe(state: string, value: unknown, sentAt?: number, origin?: Origin): void;
+  /**
+   * Counts proposals that the transport shed itself, and stops what they might have changed: `action`, or else every
+   * action of the proposer. `cause` is a fixed token such as `oversized`.
+   */
+  dropped(proposer: string, cause: string, count: number, action?: string): void;
 }

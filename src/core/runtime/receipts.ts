@@ -39,7 +39,7 @@ export interface ReceiptContext {
   /** A bundle that is or was live. */
   bundle(digest: string): Bundle | undefined;
   deviated(adapter: string, fault: Fault): void;
-  settled(decisionId: string): void;
+  settled(outcome: Outcome): void;
 }
 
 /** Holds every authorization to its receipt. */
@@ -213,7 +213,7 @@ export class Receipts {
   #settle(outcome: Outcome, result: string | null = null): void {
     const onOutcome = this.#awaited.get(outcome.decision_id)?.onOutcome;
     this.#awaited.delete(outcome.decision_id);
-    this.context.settled(outcome.decision_id);
+    this.context.settled(outcome);
     if (onOutcome) this.context.journal.afterCommit(() => onOutcome({ ...outcome, result: parsed(result) }));
   }
 

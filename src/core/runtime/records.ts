@@ -21,12 +21,23 @@ export interface BoundaryStamp {
   waivers: { code: string; subject?: string; reason: string }[];
 }
 
+export interface CitedState {
+  seq: number;
+  age_ms: number;
+  /** The records of other publishers' values. */
+  others?: number[];
+  /** Why it was stale whatever its age. */
+  problem?: string;
+}
+
 export interface DecisionRecord {
   type: 'decision';
   at: number;
   decision_id: string;
-  /** The decision that asked for approval, where this one follows it. */
+  /** The decision that asked for approval, or that was revised, where this one follows it. */
   request_id?: string;
+  /** Nobody proposed it: the state changed, and the rules limited the command that was in effect. */
+  revision?: true;
   proposer: string;
   action: string;
   verdict: Verdict;
@@ -38,7 +49,7 @@ export interface DecisionRecord {
   /** Present only where it differs from `proposed`. */
   authorized?: JsonObject;
   /** The state records that policy could read, and their ages. Absent if policy was never asked. */
-  state?: Record<string, { seq: number; age_ms: number }>;
+  state?: Record<string, CitedState>;
   policy_version: number;
   policy_digest: string;
   boundary?: BoundaryStamp;
@@ -103,7 +114,11 @@ export interface EventRecord {
     | 'bundle_activated'
     | 'bundle_refused'
     | 'revocation'
-    | 'approval_refused';
+    | 'approval_refused'
+    | 'paused'
+    | 'takeover'
+    | 'resumed'
+    | 'cleared';
   detail: string;
   /** The bundle or the revocation. */
   signed?: Signed;
@@ -117,5 +132,6 @@ export type LogRecord =
   | StopRecord
   | EventRecord
   | { type: 'state'; at: number; name: string; value: Json }
+  /** For the messages of a state, `proposer` is `state.NAME`. */
   | { type: 'dropped'; at: number; proposer: string; cause: string; count: number }
   | ({ type: 'checkpoint' | 'seal'; at: number } & Signed);

@@ -1,4 +1,4 @@
-import type { CompiledAction, Policy } from '../policy/compile.js';
+import type { Policy } from '../policy/compile.js';
 import { type Answer, answerOf, DryRun } from '../policy/dry-run.js';
 import type { Observation, Readings } from '../policy/readings.js';
 import { canonical } from '../protocol/canonical.js';
@@ -41,7 +41,8 @@ export class Comparison {
 export class LogReplay {
   readonly comparison = new Comparison();
   readonly #run: DryRun;
-  readonly #state = new Map<string, Observation>();
+  /** By record number. No decision cites one across a checkpoint. */
+  readonly #state = new Map<number, Observation>();
   /** False while retention may have cut off what the first decisions remember. */
   #fromStart = false;
 
@@ -49,13 +50,16 @@ export class LogReplay {
     this.#run = new DryRun(policy);
   }
 
-  add(record: LogRecord): void {
+  add(record: LogRecord & { seq: number }): void {
     const { decider } = this.#run;
     if (record.type === 'decision') this.#decide(record);
-    else if (record.type === 'state') this.#state.set(record.name, { value: fromLossless(record.value) });
+    else if (record.type === 'state') this.#state.set(record.seq, { value: fromLossless(record.value) });
+    else if (record.type === 'checkpoint') this.#state.clear();
+    else if (record.type === 'event' && record.event === 'resumed') decider.control.takeovers.clear();
     else if (record.type === 'stop' && record.decision_id === null) decider.stop(record.action);
     else if (record.type === 'event' && ['started', 'clock_stepped', 'process_stalled'].includes(record.event)) {
       decider.forget();
+      if (record.event !== 'process_stalled') decider.control.forgetClaims();
       this.#fromStart = true;
     }
   }
@@ -66,21 +70,26 @@ export class LogReplay {
     const authorized = verdict === 'deny' ? undefined : (record.authorized ?? proposed);
     const unseeded =
       !this.#fromStart && !decider.knows(kind) && (record.envelope || /outranked|rate_limit/.test(reason));
-    if (!state || unseeded) {
+    if (!state || unseeded || record.revision) {
       this.comparison.skipped++;
-      if (record.envelope) decider.authorized(kind, proposer, authorized as never, at);
-      else if (policy.actions.has(kind) && !record.request_id)
-        decider.denied(policy.actions.get(kind) as CompiledAction, proposer);
+      const action = policy.actions.get(kind);
+      if (!action) return;
+      if (record.revision) decider.revised(kind, authorized as never);
+      else if (record.envelope) {
+        decider.control.claim(policy, action, proposer, at);
+        decider.authorized(action, proposer, authorized as never, at);
+      } else if (!record.request_id) decider.refused(policy, action, proposer, at);
       return;
     }
     const readings: Readings = {};
-    for (const [name, { age_ms }] of Object.entries(state)) {
-      const observation = this.#state.get(name);
-      readings[name] = observation && { observation, ageMs: age_ms };
+    for (const [name, { seq, age_ms, others, problem }] of Object.entries(state)) {
+      const observation = this.#state.get(seq);
+      const rest = others?.flatMap((other) => this.#state.get(other) ?? []);
+      readings[name] = observation && { observation, others: rest, ageMs: age_ms, problem };
     }
     const approved = record.approval && JSON.parse(record.approval.body).parameters_digest;
     const value = verdict === 'deny' ? fromLossless(proposed) : proposed;
-    const after = answerOf(this.#run.decide(proposer, kind, value, at, readings, approved));
+    const after = answerOf(this.#run.decide(proposer, kind, value, at, readings, { approved }));
     this.comparison.add({
       at,
       decision_id,

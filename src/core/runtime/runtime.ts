@@ -1,10 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import type { Monitor } from '../boundary/monitor.js';
-import { type Clock, ClockWatch } from '../clock.js';
-import { messageOf } from '../errors.js';
+import { Backlog, type Clock, ClockWatch } from '../clock.js';
+import { attempt, messageOf } from '../errors.js';
 import { type Bundle, checkSuccession, openBundle, storedBundle } from '../manifest/bundle.js';
 import type { Manifest } from '../manifest/schema.js';
+import type { Policy } from '../policy/compile.js';
+import { priorityOf } from '../policy/control.js';
 import { Decider } from '../policy/decider.js';
+import type { Origin } from '../policy/publishers.js';
 import type { TrustedKey } from '../protocol/keyring.js';
 import type { Packet, Signed } from '../protocol/packet.js';
 import { boundaryFault, refusalCode } from '../protocol/reasons.js';
@@ -15,6 +18,7 @@ import { Admission } from './admission.js';
 import { Approvals, lapseOf, type Waiting } from './approvals.js';
 import { Fleet } from './fleet.js';
 import { Health } from './health.js';
+import { Holds } from './holds.js';
 import { Journal } from './journal.js';
 import { PerEnactment } from './per-enactment.js';
 import { Pipeline } from './pipeline.js';
@@ -22,8 +26,9 @@ import type { Intake, Proposal } from './ports.js';
 import { Receipts } from './receipts.js';
 import type { LogRecord } from './records.js';
 import { type Extensions, type Regime, regimeOf } from './regime.js';
+import { type ReviewContext, reviewAll } from './reviewer.js';
 import { States } from './states.js';
-import { Stops } from './stops.js';
+import { type InEffect, Stops } from './stops.js';
 import type { BoundaryReport } from './watch.js';
 
 /** How often the owner calls `tick`. */
@@ -38,7 +43,9 @@ export interface RuntimeParts {
   signerFor(bundle: Bundle): Signer;
   extensionsFor(manifest: Manifest): Promise<Extensions>;
   /** Opens the transports that a proven manifest needs. Throwing refuses its bundle. */
-  connect(manifest: Manifest): Promise<void>;
+  connect(manifest: Manifest, policy: Policy): Promise<void>;
+  /** The bundle has just gone live, and nothing has been decided under it yet. */
+  swapped?(policy: Policy): void;
   send(adapter: string, packet: Packet): void;
   /** Sees each record once it is committed. */
   observe(record: LogRecord): void;
@@ -53,7 +60,10 @@ export class Runtime implements Intake {
   readonly #revocations: Revocations;
   readonly #admission: Admission;
   readonly #states: States;
-  readonly #decider = new Decider();
+  readonly #holds: Holds;
+  readonly #decider: Decider;
+  readonly #review: ReviewContext;
+  readonly #backlog: Backlog;
   readonly #approvals: Approvals;
   readonly #receipts: Receipts;
   readonly #stops: Stops;
@@ -70,6 +80,9 @@ export class Runtime implements Intake {
     const { clock, log } = parts;
     const journal = new Journal(log, clock, parts.observe);
     const revocations = new Revocations(parts.operators, log.database.list('revocation:*'));
+    this.#holds = new Holds(journal);
+    this.#decider = new Decider(this.#holds.control);
+    this.#backlog = new Backlog(clock);
     const shared = { journal, revocations, decider: this.#decider, states: new States(journal) };
     [this.#journal, this.#revocations, this.#states] = [journal, revocations, shared.states];
     this.#clockWatch = new ClockWatch(clock);
@@ -80,14 +93,13 @@ export class Runtime implements Intake {
       journal,
       keyring: () => this.#regime.keyring,
       bundle: (digest) => this.#bundleBy(digest),
-      deviated: (adapter, fault) =>
-        this.#health.distrust(
-          this.#regime.watches.filter(({ peer }) => peer.id === adapter),
-          fault,
-        ),
-      settled: (decisionId) => this.#stops.settled(decisionId),
+      deviated: (adapter, fault) => {
+        this.#holds.deviated(adapter, fault);
+        for (const watch of this.#regime.watches) this.#health.check(watch);
+      },
+      settled: (outcome) => this.#stops.settled(outcome),
     });
-    this.#health = new Health(journal, this.#stops);
+    this.#health = new Health(journal, this.#stops, this.#holds);
     const more = { instance: this.#instance, receipts: this.#receipts, stops: this.#stops };
     this.#fleet = new Fleet({ ...more, clock, revocations, send: parts.send });
     this.#pipeline = new Pipeline({
@@ -96,7 +108,9 @@ export class Runtime implements Intake {
       admission: this.#admission,
       approvals: this.#approvals,
       health: this.#health,
+      holds: this.#holds,
     });
+    this.#review = { ...shared, admission: this.#admission, stops: this.#stops, pipeline: this.#pipeline };
   }
 
   get bundle(): Bundle | undefined {
@@ -118,7 +132,7 @@ export class Runtime implements Intake {
       if (last) checkSuccession(storedBundle(last), bundle);
       const extensions = await this.parts.extensionsFor(bundle.manifest);
       const regime = await regimeOf(bundle, extensions, this.parts, this.#revocations, this.#fleet);
-      await this.parts.connect(bundle.manifest);
+      await this.parts.connect(bundle.manifest, regime.policy);
       await this.#fleet.stage(regime, async () => {
         await Promise.all(regime.watches.map(({ monitor }) => monitor.baseline()));
         this.#swap(regime);
@@ -132,15 +146,20 @@ export class Runtime implements Intake {
   }
 
   boundaries(): BoundaryReport[] {
-    return this.#live?.watches.map((watch) => watch.report()) ?? [];
+    const reports = this.#live?.watches.map((watch) => watch.report()) ?? [];
+    return reports.map((report) => ({ ...report, held: this.#holds.describe(report.target) }));
   }
 
   propose(proposals: Proposal[]): void {
     const ran = this.#turn(() => {
       const attested = new Set<Monitor>();
       for (const proposal of proposals) {
-        if (!this.#admission.admit(proposal.proposer)) refuseOutright(proposal, 'proposal: rate_limited');
-        else this.#decide(proposal, attested);
+        if (this.#admission.admit(proposal.proposer)) {
+          this.#decide({ ...proposal, sentAt: this.#backlog.sentAt(proposal.sentAt) }, attested);
+        } else {
+          this.#stopFor(proposal.proposer, [proposal.action], 'rate_limited');
+          refuseOutright(proposal, 'proposal: rate_limited');
+        }
       }
       return true;
     });
@@ -151,13 +170,56 @@ export class Runtime implements Intake {
     return this.#admission.hasRoom(proposer);
   }
 
-  dropped(proposer: string, cause: string, count: number): void {
+  dropped(proposer: string, cause: string, count: number, action?: string): void {
     this.#admission.drop(proposer, cause, count);
+    this.#turn(({ policy }) => {
+      this.#stopFor(proposer, action ? [action] : (policy.manifest.proposers[proposer]?.actions ?? []), cause);
+    });
   }
 
-  observe(state: string, value: unknown, sentAt?: number): void {
-    const late = sentAt === undefined ? 0 : this.parts.clock.now() - sentAt;
-    this.#states.observe(state, value, Math.max(0, late - (this.bundle?.manifest.runtime.max_skew_ms ?? 0)));
+  observe(state: string, value: unknown, sentAt?: number, origin: Origin = { publisher: '' }): void {
+    const { clock } = this.parts;
+    const skew = this.bundle?.manifest.runtime.max_skew_ms ?? 0;
+    const transitMs = sentAt === undefined ? 0 : Math.max(0, clock.now() - sentAt - skew);
+    this.#states.of(state)?.observe(value, clock.elapsed(), { ...origin, ageMs: (origin.ageMs ?? 0) + transitMs });
+  }
+
+  /** How many publishers of a state are alive. `mismatch` says why there is another that cannot be heard. */
+  countPublishers(state: string, alive: number, mismatch?: string): void {
+    this.#states.of(state)?.count(alive, this.parts.clock.elapsed(), mismatch);
+  }
+
+  /** Counts messages of a state that were not read. Rules that read it deny meanwhile. */
+  unreadable(state: string, cause: string, count: number): void {
+    this.#admission.drop(`state.${state}`, cause, count);
+    this.#states.of(state)?.unreadable(this.parts.clock.elapsed(), `had a message that was not read (${cause})`);
+  }
+
+  /** Stops every target, and denies every proposal until `resume`. Returns whether that is on record. */
+  pause(by: string): boolean {
+    const done = this.#turn(() => {
+      this.#stops.haltAll('PAUSED', { reason: 'operator: paused', detail: `by ${by}` });
+      this.#holds.pause(by);
+      return true;
+    });
+    return done ?? false;
+  }
+
+  /** Ends a pause and every takeover, and says what it ended. */
+  resume(by: string): string[] | undefined {
+    return this.#turn(() => this.#holds.resume(by));
+  }
+
+  /** On an operator's word, clears deviations and forgets the departed publishers of `states`. Says what it cleared. */
+  clear(states: string[] = []): string[] | undefined {
+    return this.#turn(({ watches }) => {
+      const forgotten = states.filter((state) => this.#states.of(state)?.forgetDeparted());
+      const publishers = forgotten.map((state) => `the lost publishers of state.${state}`);
+      for (const what of publishers) this.#journal.event('cleared', what);
+      const deviations = this.#holds.clearDeviations();
+      for (const watch of watches) this.#health.check(watch);
+      return [...deviations, ...publishers];
+    });
   }
 
   cancel(proposer: string, decisionId: string): void {
@@ -175,6 +237,7 @@ export class Runtime implements Intake {
         if (packet.kind === 'receipt') this.#receipts.receive(adapter, packet);
         else if (packet.kind === 'status') this.#fleet.heartbeat(adapter, packet, regime);
       }
+      if (packets.some(({ kind }) => kind === 'status')) this.#stops.repeat(adapter);
     });
   }
 
@@ -201,6 +264,7 @@ export class Runtime implements Intake {
 
   tick(): void {
     this.#turn((regime) => {
+      this.#backlog.tick();
       const anomaly = this.#clockWatch.anomaly();
       if (anomaly) {
         this.#journal.event(anomaly.event, anomaly.detail);
@@ -211,7 +275,7 @@ export class Runtime implements Intake {
         this.#health.check(watch);
         watch.monitor.poll();
       }
-      this.#stops.review();
+      reviewAll(this.#review, regime);
       this.#reviewApprovals(regime);
       if (this.parts.clock.elapsed() - this.#checkpointAt < CHECKPOINT_MS) return;
       this.#receipts.sweep();
@@ -225,8 +289,7 @@ export class Runtime implements Intake {
   /** Stops every target and signs the log. */
   close(): void {
     this.#turn((regime) => {
-      for (const kind of regime.watchOf.keys())
-        this.#stops.halt(kind, 'RUNTIME_SHUTDOWN', { reason: 'runtime: shutdown', detail: '' });
+      this.#stops.haltAll('RUNTIME_SHUTDOWN', { reason: 'runtime: shutdown', detail: '' });
       this.#journal.event('stopped', '');
       this.#checkpoint(regime);
     });
@@ -242,6 +305,7 @@ export class Runtime implements Intake {
     if (this.#closed || !this.#live) return undefined;
     try {
       const result = work(this.#live);
+      this.#holds.save();
       this.#journal.commit();
       return result;
     } catch (error) {
@@ -253,14 +317,14 @@ export class Runtime implements Intake {
   readonly #fail = (error: unknown): void => {
     if (this.#closed) return;
     this.#closed = true;
+    attempt(() => this.#stops.haltAll('RUNTIME_FAILED', { reason: 'runtime: failed', detail: '' }));
     this.parts.fail(error);
   };
 
   #swap(regime: Regime): void {
     const { bundle, policy } = regime;
     const { database } = this.#journal.log;
-    if (this.#live) this.#states.carryOver(this.#live.policy, policy);
-    else {
+    if (!this.#live) {
       this.#journal.event('started', `instance ${this.#instance}`);
       this.#clockWatch.anomaly();
     }
@@ -273,7 +337,9 @@ export class Runtime implements Intake {
       bundle.signed,
     );
     this.#admission.configure(bundle.manifest);
+    this.#states.configure(policy);
     this.#live = regime;
+    this.parts.swapped?.(policy);
     for (const watch of regime.watches) this.#health.check(watch);
   }
 
@@ -286,23 +352,47 @@ export class Runtime implements Intake {
   /** Decides now, or after the attestation that a `per_enactment` boundary needs. One serves all of a batch. */
   #decide(proposal: Proposal, attested: Set<Monitor>, waiting?: Waiting): void {
     const monitor = this.#regime.watchOf.get(proposal.action)?.monitor;
-    const decide = (one: Proposal) =>
-      this.#admission.metered(one.proposer, () => this.#pipeline.decide(this.#regime, one, waiting));
+    const decide = (one: Proposal) => {
+      // It was cancelled, was revoked or expired while it waited.
+      if (waiting && !this.#approvals.waiting.has(waiting.decision_id)) return;
+      const lapse = waiting && lapseOf(waiting, this.#revocations, this.parts.clock.now());
+      if (waiting) this.#approvals.remove(waiting.decision_id);
+      const fault = lapse ? { reason: lapse, detail: '' } : undefined;
+      this.#admission.metered(one.proposer, () => this.#pipeline.decide(this.#regime, one, waiting, fault));
+    };
     if (!monitor?.perEnactment || attested.has(monitor)) {
       decide(proposal);
       return;
     }
     const timed = { ...proposal, sentAt: proposal.sentAt ?? this.parts.clock.now() };
     if (this.#perEnactment.after(monitor, () => decide(timed))) attested.add(monitor);
+    else if (!waiting) this.#stopBelow(proposal);
+  }
+
+  /** A proposal was shed before it was decided. It may have been a stop. */
+  #stopFor(proposer: string, kinds: string[], cause: string): void {
+    for (const kind of kinds) {
+      const action = this.#regime.policy.actions.get(kind);
+      if (action) this.#stops.refused(action, proposer, { reason: `proposal: ${cause}`, detail: proposer });
+    }
+  }
+
+  /** A lower proposer does not drive on while a higher one's proposal waits for its attestation. */
+  #stopBelow({ proposer, action }: Proposal): void {
+    const { policy } = this.#regime;
+    const target = policy.actions.get(action)?.target;
+    const below = ({ envelope }: InEffect) =>
+      envelope.target === target && priorityOf(policy, envelope.agent_id) < priorityOf(policy, proposer);
+    if (this.#stops.running().some(below)) this.#stopFor(proposer, [action], 'attesting');
   }
 
   #reviewApprovals({ watchOf }: Regime): void {
     for (const waiting of this.#approvals.waiting.values()) {
       const lapse = lapseOf(waiting, this.#revocations, this.parts.clock.now());
       if (lapse) this.#conclude(waiting, lapse);
-      else if (waiting.granted && !watchOf.get(waiting.request.action)?.fault) {
+      else if (waiting.granted && !waiting.deciding && !watchOf.get(waiting.request.action)?.fault) {
         // An approval outlasts an adapter that is away. Policy is then asked again, because the world has moved on.
-        this.#approvals.remove(waiting.decision_id);
+        waiting.deciding = true;
         this.#decide(waiting.proposal, new Set(), waiting);
       }
     }

@@ -1,60 +1,71 @@
 import type { Policy } from '../policy/compile.js';
+import { Publishers } from '../policy/publishers.js';
 import type { Observation, Readings } from '../policy/readings.js';
 import { toLossless } from '../protocol/lossless.js';
 import type { Journal } from './journal.js';
-import type { DecisionRecord } from './records.js';
+import type { CitedState } from './records.js';
 
-interface Latest extends Observation {
-  /** On the elapsed clock, set back by any time that it provably spent in transit. */
-  observedAt: number;
-  /** Its record in the log, once a decision could read it. */
-  seq?: number;
-}
-
-/** The newest value of each state. */
+/** The publishers of each state in the live policy, on the elapsed clock. */
 export class States {
-  readonly #latest = new Map<string, Latest>();
+  #policy: Policy | undefined;
+  #publishers = new Map<string, Publishers>();
+  /** The record of each value that a decision could read. */
+  #recorded = new WeakMap<Observation, number>();
 
   constructor(private readonly journal: Journal) {}
 
-  observe(name: string, value: unknown, ageMs: number): void {
-    this.#latest.set(name, { value, observedAt: this.journal.clock.elapsed() - ageMs });
+  of(name: string): Publishers | undefined {
+    return this.#publishers.get(name);
   }
 
   read(names: readonly string[]): Readings {
     const now = this.journal.clock.elapsed();
     const readings: Readings = {};
-    for (const name of names) {
-      const observation = this.#latest.get(name);
-      readings[name] = observation && { observation, ageMs: Math.round(now - observation.observedAt) };
-    }
+    for (const name of names) readings[name] = this.of(name)?.read(now);
     return readings;
   }
 
   /** Puts the readings in the log, each value once, and gives a decision's references to them. */
-  cite(readings: Readings, at: number): NonNullable<DecisionRecord['state']> {
-    const cited: DecisionRecord['state'] = {};
+  cite(readings: Readings, at: number): Record<string, CitedState> {
+    const cited: Record<string, CitedState> = {};
     for (const name in readings) {
       const reading = readings[name];
       if (!reading) continue;
-      const latest = reading.observation as Latest;
-      latest.seq ??= this.journal.record({ type: 'state', at, name, value: toLossless(latest.value) });
-      cited[name] = { seq: latest.seq, age_ms: reading.ageMs };
+      const seq = this.#record(name, reading.observation, at);
+      const others = reading.others?.map((observation) => this.#record(name, observation, at));
+      cited[name] = { seq, age_ms: reading.ageMs, others, problem: reading.problem };
     }
     return cited;
   }
 
   /** Retention cuts at checkpoints, so no reference may reach back across one. */
   checkpointed(): void {
-    for (const latest of this.#latest.values()) latest.seq = undefined;
+    this.#recorded = new WeakMap();
   }
 
-  /** Keeps only the values that still mean the same under a new policy. */
-  carryOver(from: Policy, to: Policy): void {
-    for (const [name, latest] of this.#latest) {
-      const [before, after] = [from.manifest.state[name], to.manifest.state[name]];
-      latest.view = undefined;
-      if (before?.topic !== after?.topic || before?.schema !== after?.schema) this.#latest.delete(name);
+  /** Takes a new policy, and keeps the values that still mean the same under it. */
+  configure(policy: Policy): void {
+    const next = new Map<string, Publishers>();
+    for (const [name, state] of Object.entries(policy.manifest.state)) {
+      const kept = this.#policy && meaningOf(this.#policy, name) === meaningOf(policy, name) && this.of(name);
+      const publishers = kept || new Publishers(state, policy.state.get(name)?.definition.join);
+      publishers.state = state;
+      next.set(name, publishers);
     }
+    this.#policy = policy;
+    this.#publishers = next;
   }
+
+  #record(name: string, observation: Observation, at: number): number {
+    const seq =
+      this.#recorded.get(observation) ??
+      this.journal.record({ type: 'state', at, name, value: toLossless(observation.value) });
+    this.#recorded.set(observation, seq);
+    return seq;
+  }
+}
+
+function meaningOf({ manifest }: Policy, name: string): string {
+  const { topic, schema } = manifest.state[name] ?? {};
+  return `${topic} ${schema}`;
 }

@@ -12,6 +12,8 @@ export interface BoundaryReport extends BoundaryStamp, Fault {
   preflight_validation: string;
   attestation: { mode: string; interval_ms: number };
   validation?: Validation;
+  /** Who keeps the target from its proposers until someone resumes. */
+  held?: string;
 }
 
 /** One boundary's health: the provider's proof and the adapter's status together. */
@@ -44,12 +46,13 @@ export class Watch {
     };
   }
 
-  look(): Fault | undefined {
+  /** `deviation` is a receipt of its adapter that did not match, and that no operator has cleared. */
+  look(deviation?: Fault): Fault | undefined {
     const { monitor, stamp } = this;
     const { validation, attestedAt, required } = monitor;
     const proof = monitor.fault();
     this.#advice = required ? undefined : proof;
-    this.fault = (required ? proof : undefined) ?? monitor.expiry() ?? this.peer.fault(this.id, this.bundle);
+    this.fault = deviation ?? (required ? proof : undefined) ?? monitor.expiry() ?? this.peer.fault(this.id, this.bundle);
     const state = this.fault ? 'unhealthy' : proof || !validation ? 'unproven' : 'healthy';
     if (state !== stamp.state || attestedAt !== stamp.attested_at) {
       const waivers = validation === this.#stamped ? stamp.waivers : waiversIn(validation);

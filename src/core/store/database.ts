@@ -10,6 +10,9 @@ const Connection: typeof Sqlite = createRequire(import.meta.url)('better-sqlite3
 const FORMAT_VERSION = 1;
 /** Where SQLite folds the WAL in by itself, stalling a commit. `WalFolder` normally gets there first. */
 const MOST_WAL_PAGES = 16_000;
+/** Nothing else should write the file. While a node waits for whatever does, it can send no stop. */
+const OPEN_WAIT_MS = 200;
+const WRITE_WAIT_MS = 20;
 const MAGIC = 'SQLite format 3';
 export const IN_MEMORY = ':memory:';
 
@@ -30,14 +33,14 @@ export class Database {
     const writing = tables !== undefined && path !== IN_MEMORY;
     try {
       if (writing) this.#lock = takeLock(path);
-      this.#sql = new Connection(path, { readonly: tables === undefined });
+      this.#sql = new Connection(path, tables === undefined ? { readonly: true } : { timeout: OPEN_WAIT_MS });
       const version = this.#sql.pragma('user_version', { simple: true }) as number;
       if (version > FORMAT_VERSION) throw new Error(`its format is version ${version}; use a newer Interlock`);
       if (tables !== undefined) {
         this.#sql.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -2000;
           PRAGMA wal_autocheckpoint = ${MOST_WAL_PAGES}; BEGIN;
           CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL); ${tables};
-          PRAGMA user_version = ${FORMAT_VERSION}; COMMIT`);
+          PRAGMA user_version = ${FORMAT_VERSION}; COMMIT; PRAGMA busy_timeout = ${WRITE_WAIT_MS}`);
       }
       if (writing) this.#files = { main: openSync(path, 'r'), wal: openSync(`${path}-wal`, 'r') };
       if (writing)
@@ -129,7 +132,9 @@ export class Database {
       ? 'The database is corrupt: move it aside with its -wal file, keep both as evidence, and start again'
       : /FULL|ENOSPC|SHMSIZE/.test(code)
         ? 'The disk is full: free some space and start again'
-        : 'Check the file, its folder and the disk';
+        : /BUSY/.test(code)
+          ? 'Another program is writing to it: close that, and start again'
+          : 'Check the file, its folder and the disk';
     return new InterlockError('unreadable', `${this.path}: ${messageOf(error)}. ${fix}`, { cause: error });
   }
 }

@@ -1,0 +1,163 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { State } from '../manifest/schema.js';
+import type { Schema } from './extensions.js';
+import type { Observation, Reading } from './readings.js';
+
+const MOST_PUBLISHERS = 16;
+/** A publisher that is gone this soon after its last message shut down. One that died takes a lease to be missed. */
+const ORDERLY_MS = 3000;
+
+/** Where a value of a state came from. */
+export interface Origin {
+  /** The same for as long as the publisher lives. */
+  publisher: string;
+  /** The sensor that measured it, which outlives its publisher. Without one, publishers are told apart by value. */
+  sensor?: string;
+  /** How old it was when it was sent. */
+  ageMs?: number;
+  /** Why its age cannot be known, as words that follow the state's name. */
+  problem?: string;
+}
+
+interface Publisher extends Pick<Origin, 'sensor' | 'problem'> {
+  observation: Observation;
+  measuredAt: number;
+  firstHeardAt: number;
+  lastHeardAt: number;
+  /** A transport tells how many publishers are left, not which. So each is `unsure` until it is heard again. */
+  presence: 'here' | 'unsure' | 'shut_down' | 'lost';
+  /** It has taken the place of an earlier one, which it can do once. */
+  succeeded: boolean;
+}
+
+/**
+ * The newest value of one state from each of its publishers. A publisher that has been heard matters until another
+ * takes its place, or until it shuts down in agreement with one that stays. Times are on any one steady clock.
+ */
+export class Publishers {
+  readonly #all = new Map<string, Publisher>();
+  #alive: number | undefined;
+  #mismatch: string | undefined;
+  #unreadable = { until: -Infinity, problem: '' };
+  #joined: Observation | undefined;
+
+  constructor(
+    public state: State,
+    private readonly join?: Schema['join'],
+  ) {}
+
+  observe(value: unknown, now: number, { publisher: id, sensor, ageMs = 0, problem }: Origin): void {
+    const known = this.#all.get(id);
+    if (!known && this.#all.size >= MOST_PUBLISHERS) {
+      this.unreadable(now, `has over ${MOST_PUBLISHERS} publishers`);
+      return;
+    }
+    this.#joined = undefined;
+    this.#all.set(id, {
+      observation: { value },
+      sensor,
+      problem,
+      measuredAt: now - ageMs,
+      firstHeardAt: known?.firstHeardAt ?? now,
+      lastHeardAt: now,
+      presence: 'here',
+      succeeded: known?.succeeded ?? false,
+    });
+  }
+
+  /** Takes the number of publishers that are alive now. `mismatch` says why there is another that cannot be heard. */
+  count(alive: number, now: number, mismatch?: string): void {
+    this.#alive = alive;
+    this.#mismatch = mismatch;
+    if (alive < this.#withPresence('here').length) this.#doubt();
+    this.#settle(now);
+  }
+
+  /** A message came and was not read. It may have said anything, from any publisher. */
+  unreadable(now: number, problem: string): void {
+    if (this.state.on_change) this.#doubt();
+    else this.#unreadable = { until: now + this.state.max_age_ms, problem };
+  }
+
+  /** On an operator's word. Gives how many there were. */
+  forgetDeparted(): number {
+    const departed = [...this.#all.values()].filter(isGone);
+    for (const publisher of departed) this.#remove(publisher);
+    return departed.length;
+  }
+
+  read(now: number): Reading | undefined {
+    if (this.#all.size > 1) this.#settle(now);
+    const all = [...this.#all.values()];
+    const [observation, ...others] = this.#observations(all);
+    if (!observation) return undefined;
+    const ageMs = Math.round(Math.max(...all.map((publisher) => this.#ageOf(publisher, now))));
+    return { observation, others: others.length > 0 ? others : undefined, ageMs, problem: this.#problem(all, now) };
+  }
+
+  #observations(all: Publisher[]): Observation[] {
+    const observations = all.map(({ observation }) => observation);
+    if (all.length < 2) return observations;
+    if (this.join) {
+      this.#joined ??= { value: this.join(observations.map(({ value }) => value)) };
+      return [this.#joined];
+    }
+    const firstLike = ({ value }: Observation) => observations.find((other) => isDeepStrictEqual(other.value, value));
+    return observations.filter((observation) => firstLike(observation) === observation);
+  }
+
+  #problem(all: Publisher[], now: number): string | undefined {
+    if (this.#mismatch) return this.#mismatch;
+    if (now < this.#unreadable.until) return this.#unreadable.problem;
+    if (all.some(({ presence }) => presence !== 'here')) return 'has lost a publisher';
+    const expected = Math.max(this.state.publishers ?? 1, this.state.on_change ? (this.#alive ?? 0) : 0);
+    if (all.length < expected) return `has been heard from ${all.length} of its ${expected} publishers`;
+    return all.find(({ problem }) => problem)?.problem;
+  }
+
+  #ageOf({ measuredAt }: Publisher, now: number): number {
+    return this.state.on_change ? 0 : now - measuredAt;
+  }
+
+  #withPresence(presence: Publisher['presence']): Publisher[] {
+    return [...this.#all.values()].filter((publisher) => publisher.presence === presence);
+  }
+
+  #doubt(): void {
+    for (const publisher of this.#withPresence('here')) publisher.presence = 'unsure';
+  }
+
+  /** Works out who has gone, and drops those that no longer matter. */
+  #settle(now: number): void {
+    const here = this.#withPresence('here');
+    if (here.length >= (this.#alive ?? Infinity)) {
+      for (const publisher of this.#withPresence('unsure')) {
+        const orderly = !this.state.on_change && now - publisher.lastHeardAt < ORDERLY_MS;
+        publisher.presence = orderly ? 'shut_down' : 'lost';
+      }
+    }
+    const speaking = here.filter(({ lastHeardAt }) => this.state.on_change || now - lastHeardAt <= this.state.max_age_ms);
+    const silent = () => [...this.#all.values()].filter((publisher) => !speaking.includes(publisher));
+    for (const heir of speaking.filter(({ succeeded }) => !succeeded)) {
+      const earlier = silent().filter(({ lastHeardAt }) => lastHeardAt < heir.firstHeardAt);
+      const former = earlier.find((publisher) => alike(publisher, heir)) ?? earlier.find(isGone);
+      heir.succeeded = former !== undefined;
+      if (former) this.#remove(former);
+    }
+    for (const publisher of this.#withPresence('shut_down')) {
+      if (speaking.some((other) => alike(other, publisher))) this.#remove(publisher);
+    }
+  }
+
+  #remove(publisher: Publisher): void {
+    for (const [id, each] of this.#all) if (each === publisher) this.#all.delete(id);
+    this.#joined = undefined;
+  }
+}
+
+const isGone = ({ presence }: Publisher): boolean => presence === 'shut_down' || presence === 'lost';
+
+function alike(one: Publisher, other: Publisher): boolean {
+  if (one.sensor !== undefined) return one.sensor === other.sensor;
+  return isDeepStrictEqual(one.observation.value, other.observation.value);
+}
