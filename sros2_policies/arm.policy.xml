@@ -26,8 +26,14 @@
             <topic>/parameter_events</topic>
           </topics>
           <actions execute="ALLOW">
+            <action>arm_controller/follow_joint_trajectory</action>
             <action>gripper_controller/gripper_cmd</action>
           </actions>
+          <!-- For a pause button. No proposer may have these. -->
+          <services request="ALLOW">
+            <service>interlock/pause</service>
+            <service>interlock/resume</service>
+          </services>
           <!-- The services that each node has of its own accord, whatever its name. -->
           <services reply="ALLOW">
             <service>*/*_parameter*</service>
@@ -68,7 +74,6 @@
             <topic>/parameter_events</topic>
           </topics>
           <topics subscribe="ALLOW">
-            <topic>arm_controller/joint_trajectory</topic>
             <topic>joint_states</topic>
             <topic>estop</topic>
             <topic>interlock/decisions/*</topic>

@@ -26,6 +26,11 @@
             <topic>/clock</topic>
             <topic>/parameter_events</topic>
           </topics>
+          <!-- For a pause button. No proposer may have these. -->
+          <services request="ALLOW">
+            <service>interlock/pause</service>
+            <service>interlock/resume</service>
+          </services>
           <!-- The services that each node has of its own accord, whatever its name. -->
           <services reply="ALLOW">
             <service>*/*_parameter*</service>

@@ -7,7 +7,9 @@ import { splitRosArgs } from './options.js';
 import type { Define } from './verb.js';
 
 const VERBS =
-  'demo init bundle key runtime adapter doctor audit who-can can diff keystore policy approve revoke log'.split(' ');
+  'demo init bundle key runtime adapter doctor audit who-can can diff keystore policy pause resume approve revoke log'.split(
+    ' ',
+  );
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
 const program = new Command('interlock')

@@ -12,6 +12,7 @@ import { Endpoints } from './endpoints.js';
 import { changeDetector, layout, makeStateFolder, readSigned, writeWhole } from './files.js';
 import { inboxReader } from './inbox.js';
 import { Lifetime, type NodeSettings, type RunningNode, runNode } from './node.js';
+import { obeyOrders } from './orders.js';
 import type { Report } from './reporter.js';
 import { Transports } from './transports.js';
 import { loadSigner, operatorSource } from './trust.js';
@@ -39,21 +40,29 @@ export async function startRuntime(settings: RuntimeSettings): Promise<RunningNo
     operators,
     signerFor: (bundle) => loadSigner(dir, bundle.keys, 'runtime'),
     extensionsFor: (manifest) => domains.for(manifest),
-    connect: (manifest) => endpoints.connect(manifest),
+    connect: (_, policy) => endpoints.prepare(policy),
+    swapped(policy) {
+      endpoints.activate(policy);
+      obeyOrders(dir, runtime);
+    },
     send: (adapter, packet) => endpoints.send(adapter, packet),
     observe(record) {
       for (const observer of observers) observer(record);
     },
     fail: life.fail,
   });
-  const endpoints = new Endpoints(transports, runtime);
+  const endpoints = new Endpoints(transports, runtime, report);
   life.atEnd(() => log.database.close());
   life.atEnd(() => domains.close());
   life.atEnd(() => transports.close());
-  life.atEnd(() => endpoints.retain());
+  life.atEnd(() => endpoints.close());
   life.atEnd(() => runtime.close());
 
   const active = layout.bundle(dir, 'active');
+  let settled = true;
+  const settle = async (): Promise<void> => {
+    if (!life.ending && runtime.policy) settled = await endpoints.settle(runtime.policy);
+  };
   /** Whatever comes of it, the endpoints end up as the live bundle needs them. */
   const takeUpActive = async (): Promise<void> => {
     try {
@@ -64,9 +73,7 @@ export async function startRuntime(settings: RuntimeSettings): Promise<RunningNo
       report('bundle_refused', `${messageOf(error)}\nThe last good bundle stays live.`);
       if (fallback) await runtime.activate(fallback);
     }
-    if (life.ending || !runtime.bundle) return;
-    await endpoints.connect(runtime.bundle.manifest);
-    await endpoints.retain(runtime.bundle.manifest);
+    await settle();
   };
 
   await life.start(async () => {
@@ -75,16 +82,21 @@ export async function startRuntime(settings: RuntimeSettings): Promise<RunningNo
     // Revocations that were left while it was down hold before anything is authorized.
     inboxReader(dir, { revocation: revoke }, () => {})();
     activeChanged();
-    life.every(TICK_MS, () => runtime.tick());
+    life.every(TICK_MS, () => {
+      if (runtime.bundle) obeyOrders(dir, runtime);
+      runtime.tick();
+    });
     await takeUpActive();
 
     const readInbox = inboxReader(dir, { revocation: revoke, approval: (signed) => runtime.approve(signed) }, report);
     let swapping = false;
     life.every(FOLDER_POLL_MS, () => {
       readInbox();
-      if (swapping || !activeChanged()) return;
+      if (swapping) return;
+      const work = activeChanged() ? takeUpActive : !settled && settle;
+      if (!work) return;
       swapping = true;
-      takeUpActive().then(() => (swapping = false), life.fail);
+      work().then(() => (swapping = false), life.fail);
     });
 
     const token = pageToken(layout.pageToken(dir));

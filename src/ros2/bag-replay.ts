@@ -2,35 +2,59 @@ import { InterlockError } from '../core/errors.js';
 import { boundaryOf } from '../core/manifest/parties.js';
 import type { Policy } from '../core/policy/compile.js';
 import { type Answer, answerOf, DryRun } from '../core/policy/dry-run.js';
-import type { Observation, Readings } from '../core/policy/readings.js';
+import { Publishers } from '../core/policy/publishers.js';
+import type { Readings } from '../core/policy/readings.js';
 import { toLossless } from '../core/protocol/lossless.js';
 import { Comparison } from '../core/runtime/replay.js';
 import { type BagMessage, readBag, requireType } from './bag.js';
+import type { Message } from './drivers/driver.js';
+import { JOINT_STATE } from './joint-state.js';
 import { proposalNames, resolveName, TWIST, TWIST_STAMPED } from './names.js';
+import { commandedAt, Dating, millisecondsOf, type SimulatedClock } from './stamps.js';
 
 /** A policy, and the state that it has seen in the bag so far. */
 class Listener {
   readonly #run: DryRun;
-  readonly #latest = new Map<string, { at: number; observation: Observation }>();
+  readonly #states: { name: string; topic: string; dating: Dating; publishers: Publishers }[];
+  readonly #needed = new Set<string>();
 
-  constructor(private readonly policy: Policy) {
+  constructor(
+    policy: Policy,
+    private readonly simulated: SimulatedClock,
+  ) {
+    const { manifest } = policy;
     this.#run = new DryRun(policy);
+    this.#states = Object.entries(manifest.state).map(([name, state]) => ({
+      name,
+      topic: resolveName(manifest, state.topic),
+      dating: new Dating(state, manifest.runtime.max_skew_ms, simulated),
+      // A bag does not say who published a message, so the number of publishers cannot be held to.
+      publishers: new Publishers({ ...state, publishers: 1 }, policy.state.get(name)?.definition.join),
+    }));
   }
 
-  hear(message: BagMessage, value: () => unknown): void {
-    const { manifest } = this.policy;
-    for (const [name, { topic, schema }] of Object.entries(manifest.state)) {
-      if (resolveName(manifest, topic) !== message.topic) continue;
-      requireType(message, schema);
-      this.#latest.set(name, { at: message.at, observation: { value: value() } });
+  hear(recorded: BagMessage, read: () => Message): void {
+    const { topic, type, at, sentAt } = recorded;
+    for (const { dating, publishers } of this.#states.filter((state) => state.topic === topic)) {
+      requireType(recorded, publishers.state.schema);
+      const message = read();
+      const publisher = type === JOINT_STATE ? `${message.name}` : '';
+      publishers.observe(message, at, dating.originOf(message, publisher, sentAt, at));
     }
   }
 
-  answer(proposer: string, kind: string, value: unknown, at: number): Answer {
+  /** The topics of state that rules needed, and that never had a message. */
+  unheard(): string[] {
+    const states = this.#states.filter(({ name, publishers }) => this.#needed.has(name) && !publishers.read(0));
+    return states.map(({ topic }) => topic);
+  }
+
+  answer(proposer: string, kind: string, value: unknown, message: Message, at: number): Answer {
     const readings: Readings = {};
-    for (const [name, latest] of this.#latest)
-      readings[name] = { observation: latest.observation, ageMs: at - latest.at };
-    return answerOf(this.#run.decide(proposer, kind, value, at, readings));
+    for (const name of this.#run.policy.actions.get(kind)?.reads ?? []) this.#needed.add(name);
+    for (const { name, publishers } of this.#states) readings[name] = publishers.read(at);
+    const sentAt = commandedAt(message, at, this.simulated);
+    return answerOf(this.#run.decide(proposer, kind, value, at, readings, { sentAt }));
   }
 }
 
@@ -48,8 +72,11 @@ export async function replayBag(path: string, live: Policy, candidate: Policy): 
     }
   }
   const [governed, ungoverned] = [new Comparison(), new Comparison()];
-  const listeners = [new Listener(live), new Listener(candidate), new Listener(candidate)] as const;
-  const [before, after, alone] = listeners;
+  let simulatedTime: number | undefined;
+  const listen = (policy: Policy) => new Listener(policy, () => simulatedTime);
+  const before = listen(live);
+  const after = listen(candidate);
+  const alone = listen(candidate);
   // The active bundle's state matters only in a bag with proposals, and the targets only in one without.
   const failures = new Map<Comparison, unknown>();
   const neededFor = <T>(comparison: Comparison, work: () => T): T | undefined => {
@@ -64,6 +91,7 @@ export async function replayBag(path: string, live: Policy, candidate: Policy): 
     const { topic, type, at } = message;
     let read: Record<string, unknown> | undefined;
     const whole = () => (read ??= message.read());
+    if (topic === '/clock') simulatedTime = millisecondsOf(whole().clock as never);
     neededFor(governed, () => before.hear(message, whole));
     for (const listener of [after, alone]) listener.hear(message, whole);
     const [proposer, action] =
@@ -82,11 +110,11 @@ export async function replayBag(path: string, live: Policy, candidate: Policy): 
     if (proposals.has(topic)) {
       governed.add({
         ...subject,
-        before: before.answer(proposer, action, value, at),
-        after: after.answer(proposer, action, value, at),
+        before: before.answer(proposer, action, value, whole(), at),
+        after: after.answer(proposer, action, value, whole(), at),
       });
     } else {
-      const answer = alone.answer(proposer, action, value, at);
+      const answer = alone.answer(proposer, action, value, whole(), at);
       const authorized = answer.verdict === 'allow' ? answer.authorized : toLossless(value);
       ungoverned.add({
         ...subject,
@@ -98,9 +126,14 @@ export async function replayBag(path: string, live: Policy, candidate: Policy): 
   const stateTopics = [live.manifest, manifest].flatMap((each) =>
     Object.values(each.state).map(({ topic }) => resolveName(each, topic)),
   );
-  await readBag(path, take, new Set([...proposals.keys(), ...targets.keys(), ...stateTopics]));
+  await readBag(path, take, new Set([...proposals.keys(), ...targets.keys(), ...stateTopics, '/clock']));
   const comparison = governed.decisions > 0 ? governed : ungoverned;
   if (failures.has(comparison)) throw failures.get(comparison);
+  // Both policies would deny for want of it, and agree.
+  const unheard = governed.decisions > 0 ? before.unheard() : [];
+  if (unheard.length > 0) {
+    throw new InterlockError('unreadable', `${path} has no message on ${unheard.join(', ')}, which the rules read`);
+  }
   if (comparison.decisions > 0) return comparison;
   throw new InterlockError(
     'unreadable',

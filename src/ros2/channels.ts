@@ -2,6 +2,7 @@ import { partiesOf } from '../core/manifest/parties.js';
 import type { Manifest } from '../core/manifest/schema.js';
 import {
   channelName,
+  FOLLOW_TRAJECTORY,
   hasRosTarget,
   type Medium,
   mediumOf,
@@ -12,7 +13,7 @@ import {
 
 /** One ROS 2 name that a manifest uses. Keystores are granted from this list, and proofs are checked against it. */
 export interface Channel {
-  role: 'proposal' | 'decision' | 'link' | 'health' | 'state' | 'target' | 'diagnostics' | 'clock';
+  role: 'proposal' | 'decision' | 'link' | 'health' | 'state' | 'target' | 'control' | 'diagnostics' | 'clock';
   medium: Medium;
   name: string;
   /** The enclaves that publish, request or call. Empty where the robot's own nodes do. */
@@ -50,7 +51,8 @@ export function channelsOf(manifest: Manifest): Channel[] {
     const boundaries = readers.map(({ id }) => id);
     add('state', resolveName(manifest, topic), [], runtime, boundaries);
   }
-  for (const { id, adapter, target } of all.filter(hasRosTarget)) {
+  const targets = all.filter(hasRosTarget).map(({ target }) => resolveName(manifest, target.resource));
+  for (const { id, adapter, target, action_kinds } of all.filter(hasRosTarget)) {
     const enclave = [adapter.identity];
     const medium = target.kind.slice('ros2_'.length) as Medium;
     const name = resolveName(manifest, target.resource);
@@ -60,6 +62,13 @@ export function channelsOf(manifest: Manifest): Channel[] {
     add('link', channelName(manifest, 'receipts', adapter.id), enclave, runtime, [id]);
     add('link', channelName(manifest, 'status', adapter.id), enclave, runtime, [id]);
     if (target.options.use_sim_time === true) add('clock', '/clock', [], enclave, [id]);
+    // A trajectory controller takes commands on a topic beside its action.
+    const topic = name.replace(/\/follow_joint_trajectory$/, '/joint_trajectory');
+    const type = target.schema ?? manifest.actions[action_kinds[0] as string]?.schema;
+    if (type === FOLLOW_TRAJECTORY && !targets.includes(topic)) add('control', topic, [], [], [id]);
+  }
+  for (const service of manifest.runtime.pause_service ? ['pause', 'resume'] : []) {
+    add('control', channelName(manifest, service), [], runtime, [], 'std_srvs/srv/Trigger');
   }
   add('health', channelName(manifest, 'health'), runtime, [], []);
   add('diagnostics', '/diagnostics', runtime, [], []);

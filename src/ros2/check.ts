@@ -3,19 +3,18 @@ import type { Problem } from '../core/validator.js';
 import { channelsOf } from './channels.js';
 import {
   hasRosTarget,
+  isWrappedAs,
   mediumOf,
   proposesOverRos,
   resolveName,
   sros2Configuration,
-  TWIST,
-  TWIST_STAMPED,
   usesRos,
 } from './names.js';
 
 const NAME = /^(\/[A-Za-z_]\w*)+$/;
 const FLAGS = {
-  target: ['latched', 'use_sim_time', 'frame_id'],
-  state: ['latched'],
+  target: ['latched', 'use_sim_time', 'use_wall_time', 'frame_id'],
+  state: ['latched', 'own_clock'],
   proposer: ['best_effort', 'nodes'],
 };
 
@@ -62,8 +61,16 @@ function* targets(manifest: Manifest): Generator<Problem> {
     const wanted = target.schema ?? (schemas[0] as string);
     if (`ros2_${mediumOf(wanted)}` !== target.kind)
       yield { path, message: `a ${wanted} needs kind ros2_${mediumOf(wanted)}` };
-    const other = schemas.find((schema) => schema !== wanted && !(schema === TWIST && wanted === TWIST_STAMPED));
+    const other = schemas.find((schema) => schema !== wanted && !isWrappedAs(schema, wanted));
     if (other) yield { path, message: `it takes ${wanted}, but its action is a ${other}` };
+    const unguarded = action_kinds.filter((kind) => !manifest.actions[kind]?.safe_action);
+    if (unguarded.length > 0 && unguarded.length < action_kinds.length) {
+      const message = 'it shares its target with an action that has a safe_action, so it needs one too';
+      yield { path: ['actions', unguarded[0] as string], message };
+    }
+    if (target.options.use_sim_time && target.options.use_wall_time) {
+      yield { path: [...path, 'options'], message: 'choose one of use_sim_time and use_wall_time' };
+    }
   }
 }
 

@@ -1,6 +1,8 @@
 import type { Domain } from '../deployment/domain.js';
 import { rosProblems } from './check.js';
 import { actionShapes, messageShape, serviceShapes } from './interfaces.js';
+import { JOINT_STATE, joinJointStates } from './joint-state.js';
+import { TWIST } from './names.js';
 import { robotPolicies } from './policies/index.js';
 import { sros2Provider } from './sros2/provider.js';
 
@@ -11,7 +13,8 @@ export function rosDomain(dir: string, at?: number): Domain {
     providers: [sros2Provider(dir, at)],
     check: rosProblems,
     schema(name) {
-      if (name.includes('/msg/')) return { shape: messageShape(name) };
+      if (name === JOINT_STATE) return { shape: messageShape(name), join: joinJointStates };
+      if (name.includes('/msg/')) return { shape: messageShape(name), setpoint: name === TWIST };
       if (name.includes('/srv/')) return { shape: serviceShapes(name).request };
       return name.includes('/action/') ? { shape: actionShapes(name).goal } : undefined;
     },

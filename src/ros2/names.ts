@@ -4,6 +4,8 @@ import type { Boundary, Manifest, Proposer, Protection } from '../core/manifest/
 
 export const TWIST = 'geometry_msgs/msg/Twist';
 export const TWIST_STAMPED = 'geometry_msgs/msg/TwistStamped';
+export const TRAJECTORY = 'trajectory_msgs/msg/JointTrajectory';
+export const FOLLOW_TRAJECTORY = 'control_msgs/action/FollowJointTrajectory';
 
 export type Medium = 'topic' | 'service' | 'action';
 
@@ -20,6 +22,11 @@ export function channelName(manifest: Manifest, ...parts: string[]): string {
 /** How an action of this schema travels: `pkg/msg/X` on a topic, `pkg/srv/X` in a request, `pkg/action/X` as a goal. */
 export function mediumOf(schema: string): Medium {
   return schema.includes('/srv/') ? 'service' : schema.includes('/action/') ? 'action' : 'topic';
+}
+
+/** Whether an action of one type is enacted inside a message of another, which the adapter fills in. */
+export function isWrappedAs(schema: string, target: string): boolean {
+  return (schema === TWIST && target === TWIST_STAMPED) || (schema === TRAJECTORY && target === FOLLOW_TRAJECTORY);
 }
 
 export function hasRosTarget(boundary: Boundary): boolean {

@@ -3,6 +3,9 @@
 schema_version: 1
 version: 1 # Raise it with each change. It never goes down without a signed rollback.
 
+# Serves interlock/pause and interlock/resume (std_srvs/srv/Trigger), for a button on the robot.
+runtime: { pause_service: true }
+
 # Every host, enclave and secret store that `isolation` may name. A typing error there is refused.
 inventory:
   compute: [robot]
@@ -18,7 +21,8 @@ isolation:
 proposers:
   planner: { isolation: planner, actions: [arm.trajectory, arm.grip], max_rate_hz: 20 }
 
-# State that is missing, or older than max_age_ms, stops the arm. So the e-stop must be published all the time.
+# State that is missing, or older than max_age_ms by its header's stamp, stops the arm. For an e-stop that is
+# published only when it changes, or that has several publishers, see docs/state.md.
 state:
   joints: { topic: joint_states, schema: sensor_msgs/msg/JointState, max_age_ms: 200 }
   estop: { topic: estop, schema: std_msgs/msg/Bool, max_age_ms: 500 }
@@ -27,13 +31,8 @@ actions:
   arm.trajectory:
     schema: trajectory_msgs/msg/JointTrajectory
     ttl_ms: 200
-    # Brakes to rest from wherever the arm is. joint_trajectory_controller discards an empty trajectory, and takes
-    # this one, which has no positions, ONLY with its parameter allow_integration_in_goal_trajectories set to true.
-    safe_action:
-      after_ms: 31000 # Longer than the longest trajectory.
-      value:
-        joint_names: [joint_1, joint_2, joint_3, joint_4, joint_5, joint_6]
-        points: [{ velocities: [0, 0, 0, 0, 0, 0], time_from_start: { nanosec: 200000000 } }]
+    # Each trajectory is sent as a goal. One without points cancels the goal, and the controller then holds position.
+    safe_action: { after_ms: 31000, value: {} } # after_ms is longer than the longest trajectory.
     # Top to bottom. The e-stop, and state going stale, also stop a trajectory that is under way.
     rules:
       - { id: estop, when: state.estop.data, verdict: deny }
@@ -67,9 +66,9 @@ execution_boundaries:
     action_kinds: [arm.trajectory]
     adapter: { id: arm_adapter, identity: /arm_adapter, isolation: arm }
     target:
-      kind: ros2_topic
-      resource: arm_controller/joint_trajectory
-      schema: trajectory_msgs/msg/JointTrajectory
+      kind: ros2_action
+      resource: arm_controller/follow_joint_trajectory
+      schema: control_msgs/action/FollowJointTrajectory
     protection:
       provider: builtin.sros2
       provider_version: 1

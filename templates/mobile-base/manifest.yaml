@@ -3,6 +3,9 @@
 schema_version: 1
 version: 1 # Raise it with each change. It never goes down without a signed rollback.
 
+# Serves interlock/pause and interlock/resume (std_srvs/srv/Trigger), for a button on the robot.
+runtime: { pause_service: true }
+
 # Every host, enclave and secret store that `isolation` may name. A typing error there is refused.
 inventory:
   compute: [robot]
@@ -16,11 +19,13 @@ isolation:
   base: { compute: robot, credentials: /base_adapter, secret_store: keystore, user: interlock }
 
 # A proposer remaps cmd_vel to interlock/proposals/NAME/base_velocity, or to base_velocity_stamped for TwistStamped.
+# Once teleop has sent anything, the planner stays locked out until `interlock resume`, or the resume service.
 proposers:
   planner: { isolation: planner, actions: [base.velocity] }
-  teleop: { isolation: teleop, actions: [base.velocity], priority: 10 }
+  teleop: { isolation: teleop, actions: [base.velocity], priority: 10, takeover: until_resumed }
 
-# State that is missing, or older than max_age_ms, stops the robot. So the e-stop must be published all the time.
+# State that is missing, or older than max_age_ms by its header's stamp, stops the robot. For an e-stop that is
+# published only when it changes, or that has several publishers, see docs/state.md.
 state:
   scan: { topic: scan, schema: sensor_msgs/msg/LaserScan, max_age_ms: 250 }
   estop: { topic: estop, schema: std_msgs/msg/Bool, max_age_ms: 500 }
@@ -30,7 +35,7 @@ actions:
   base.velocity:
     schema: geometry_msgs/msg/Twist
     ttl_ms: 200 # An authorization that reaches the adapter later than this is refused.
-    hold_ms: 1000 # The planner stays locked out for this long after teleop's last command.
+    hold_ms: 1000 # Even after a resume, the planner waits for this long after teleop's last command.
     safe_action: { after_ms: 300, value: {} } # A zero Twist, on a denial and after this much silence.
     # Top to bottom. `deny` and `allow` end the run; `replace` hands its result to the next rule.
     rules:

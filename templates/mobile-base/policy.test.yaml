@@ -95,7 +95,7 @@ cases:
     value: { linear: { x: 0.2 } }
     expect: { verdict: deny }
 
-  - name: the planner resumes once teleop lets go
-    before: [{ proposer: teleop, value: { linear: { x: 0.2 } }, ago_ms: 1500 }]
+  - name: teleop's stop key holds until someone resumes
+    before: [{ proposer: teleop, value: {}, ago_ms: 60000 }]
     value: { linear: { x: 0.2 } }
-    expect: { verdict: allow }
+    expect: { verdict: deny, reason: 'policy: outranked' }

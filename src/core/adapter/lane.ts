@@ -232,6 +232,7 @@ export class Lane {
   }
 
   #retryStop(): void {
-    this.deadline = this.desk.clock.elapsed() + Math.min(this.route.action.safe_action?.after_ms ?? 0, MOST_PATIENCE_MS);
+    this.deadline =
+      this.desk.clock.elapsed() + Math.min(this.route.action.safe_action?.after_ms ?? 0, MOST_PATIENCE_MS);
   }
 }

@@ -75,7 +75,10 @@ export function evaluate(policy: Policy, question: Question): Ruling {
     const { verdict, reason, rule } = weighed.find(({ verdict }) => verdict === 'require_approval') ?? ruling;
     return { ...ruling, verdict, reason, rule, guards: weighed.flatMap(({ guards }) => guards) };
   }
-  return { ...denial('state: conflicting', 'its publishers call for different actions'), proposed: rulings[0]?.proposed };
+  return {
+    ...denial('state: conflicting', 'its publishers call for different actions'),
+    proposed: rulings[0]?.proposed,
+  };
 }
 
 /** Runs an action's rules from the top. `allow` and `deny` end the run; the other verdicts go on. */

@@ -75,8 +75,13 @@ export class Publishers {
 
   /** A message came and was not read. It may have said anything, from any publisher. */
   unreadable(now: number, problem: string): void {
+    this.skipped();
+    if (!this.state.on_change) this.#unreadable = { until: now + this.state.max_age_ms, problem };
+  }
+
+  /** A message was passed over for its rate. The last one ages meanwhile, unless only changes are published. */
+  skipped(): void {
     if (this.state.on_change) this.#doubt();
-    else this.#unreadable = { until: now + this.state.max_age_ms, problem };
   }
 
   /** On an operator's word. Gives how many there were. */
@@ -99,7 +104,8 @@ export class Publishers {
     const observations = all.map(({ observation }) => observation);
     if (all.length < 2) return observations;
     if (this.join) {
-      this.#joined ??= { value: this.join(observations.map(({ value }) => value)) };
+      const newestFirst = all.toSorted((one, other) => other.measuredAt - one.measuredAt);
+      this.#joined ??= { value: this.join(newestFirst.map(({ observation }) => observation.value)) };
       return [this.#joined];
     }
     const firstLike = ({ value }: Observation) => observations.find((other) => isDeepStrictEqual(other.value, value));
@@ -136,7 +142,9 @@ export class Publishers {
         publisher.presence = orderly ? 'shut_down' : 'lost';
       }
     }
-    const speaking = here.filter(({ lastHeardAt }) => this.state.on_change || now - lastHeardAt <= this.state.max_age_ms);
+    const speaking = here.filter(
+      ({ lastHeardAt }) => this.state.on_change || now - lastHeardAt <= this.state.max_age_ms,
+    );
     const silent = () => [...this.#all.values()].filter((publisher) => !speaking.includes(publisher));
     for (const heir of speaking.filter(({ succeeded }) => !succeeded)) {
       const earlier = silent().filter(({ lastHeardAt }) => lastHeardAt < heir.firstHeardAt);

@@ -1,7 +1,10 @@
 import type { Policy } from './compile.js';
+import type { Schema } from './extensions.js';
+import type { Shape } from './shape.js';
 
 /** The most combinations of different publishers' values that one decision weighs. */
 const MOST_COMBINATIONS = 64;
+const SMALL_LIST = 64;
 
 /** One value of a state. The same object stands for it until a newer one arrives, so its view is made once. */
 export interface Observation {
@@ -68,4 +71,19 @@ export function combinations(readings: Readings): Readings[] {
     }
   }
   return all;
+}
+
+/** The fields of a state that are converted and logged, or nothing for all: those that rules read, and the small ones. */
+export function convertedFields({ state }: Policy, name: string): string[] | undefined {
+  const { definition, fields: read } = (state.get(name) ?? {}) as { definition?: Schema; fields?: string[] };
+  if (!definition || !read || definition.join) return undefined;
+  const { fields } = definition.shape;
+  const converted = fields.filter((field) => read.includes(field.name) || isSmall(field.shape));
+  return converted.length < fields.length ? converted.map((field) => field.name) : undefined;
+}
+
+function isSmall(shape: Shape): boolean {
+  if (shape.type === 'struct') return shape.fields.every((field) => isSmall(field.shape));
+  if (shape.type === 'list') return (shape.length ?? Infinity) <= SMALL_LIST && isSmall(shape.of);
+  return shape.type !== 'map';
 }

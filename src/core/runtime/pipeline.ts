@@ -91,7 +91,13 @@ export class Pipeline {
     if (!granted) this.#deny(item, record);
     else if (ruling.verdict === 'require_approval') this.#askApproval(granted, record, ruling.proposed as JsonObject);
     else {
-      const basis = { policy: regime.policy, question, grant: granted.grant, guards: ruling.guards, approved: !!waiting };
+      const basis = {
+        policy: regime.policy,
+        question,
+        grant: granted.grant,
+        guards: ruling.guards,
+        approved: !!waiting,
+      };
       this.context.stops.issued({ envelope: this.#authorize(granted, record), basis, since });
     }
   }
@@ -111,7 +117,7 @@ export class Pipeline {
     const record = this.#draft(item, ruling, states.cite(readings, item.at));
     const envelope = this.#authorize({ ...item, grant: basis.grant }, { ...record, request_id, revision: true });
     decider.revised(kind, basis.grant.value);
-    stops.issued({ envelope, basis, since: old.since });
+    stops.issued({ envelope, basis, since: old.since, revised: true });
     return true;
   }
 

@@ -1,4 +1,5 @@
 import { type Review, review } from '../policy/review.js';
+import type { Fault } from '../protocol/reasons.js';
 import type { Revocations } from '../protocol/revocations.js';
 import type { Admission } from './admission.js';
 import type { Journal } from './journal.js';
@@ -19,38 +20,50 @@ export interface ReviewContext {
   pipeline: Pipeline;
 }
 
+type Stop = { cause: string; fault: Fault };
+
 /** Holds all that is in effect to the live rules, on the state as it is now. */
 export function reviewAll(context: ReviewContext, regime: Regime): void {
-  for (const item of context.stops.running()) if (!item.cause) reviewOne(context, regime, item);
+  const { stops, journal } = context;
+  for (const item of stops.running()) {
+    const { safe_action, ttl_ms } = item.basis.question.action;
+    const left = item.since + (safe_action?.after_ms ?? Infinity) - journal.clock.elapsed();
+    // The adapter counts from when the command reached it, which may have taken its whole lifetime.
+    const lapsed = left < -ttl_ms;
+    const stop = checkTime(item, left) ?? checkStanding(context, regime, item);
+    const due = stop ?? (lapsed ? undefined : checkRules(context, regime, item, left));
+    if (due) stops.end(item, due.cause, due.fault);
+    else if (lapsed) stops.lapsed(item);
+  }
 }
 
-function reviewOne(context: ReviewContext, regime: Regime, item: InEffect): void {
-  const { journal, admission, states, revocations, stops, pipeline } = context;
-  const { policy } = regime;
+/** A revision has set the adapter's watchdog anew, but earns the proposer no more time. */
+function checkTime({ revised }: InEffect, left: number): Stop | undefined {
+  return revised && left <= 0 ? { cause: 'TIMEOUT', fault: { reason: 'proposal: timeout', detail: '' } } : undefined;
+}
+
+function checkStanding({ revocations }: ReviewContext, { bundle }: Regime, { envelope }: InEffect): Stop | undefined {
+  const cause = revocations.voids(envelope, bundle.manifest.runtime.max_skew_ms);
+  return cause && { cause, fault: { reason: `revocation: ${cause.toLowerCase()}`, detail: '' } };
+}
+
+function checkRules(context: ReviewContext, regime: Regime, item: InEffect, left: number): Stop | undefined {
+  const { admission, states, pipeline } = context;
   const { action, proposer } = item.basis.question;
-  const left = item.since + (action.safe_action?.after_ms ?? Infinity) - journal.clock.elapsed();
-  // The adapter counts from when the command reached it, which may have taken its whole lifetime.
-  if (left < -action.ttl_ms) return stops.lapsed(item);
-  // A revision has set the adapter's watchdog anew, but earns the proposer no more time.
-  const revised = !item.basis.approved && item.envelope.request_id !== item.envelope.decision_id;
-  if (revised && left <= 0) return stops.end(item, 'TIMEOUT', { reason: 'proposal: timeout', detail: '' });
-
-  const voided = revocations.voids(item.envelope, policy.manifest.runtime.max_skew_ms);
-  if (voided) return stops.end(item, voided, { reason: `revocation: ${voided.toLowerCase()}`, detail: '' });
-
-  const readings = states.read(policy.actions.get(action.kind)?.reads ?? []);
+  const readings = states.read(regime.policy.actions.get(action.kind)?.reads ?? []);
   let found!: Review;
   const overdrawn = admission.metered(proposer, () => {
-    found = review(policy, item.basis, readings);
+    found = review(regime.policy, item.basis, readings);
   });
-  if (found.result === 'denied') return stops.end(item, 'DENIED', found.fault);
+  if (found.result === 'denied') return { cause: 'DENIED', fault: found.fault };
   if (overdrawn) {
-    return stops.end(item, 'DENIED', { reason: 'proposal: rate_limited', detail: 'it costs too much to judge again' });
+    return { cause: 'DENIED', fault: { reason: 'proposal: rate_limited', detail: 'it costs too much to judge again' } };
   }
   if (found.result === 'stands') {
     item.basis = found.basis;
-    return;
+    return undefined;
   }
   const revisable = action.safe_action && action.definition.setpoint && !item.basis.approved && left > LAST_MOMENT_MS;
-  if (!revisable || !pipeline.revise(regime, item, found, readings)) stops.end(item, 'DENIED', found.fault);
+  if (revisable && pipeline.revise(regime, item, found, readings)) return undefined;
+  return { cause: 'DENIED', fault: found.fault };
 }

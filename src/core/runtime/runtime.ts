@@ -1,11 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import type { Monitor } from '../boundary/monitor.js';
 import { Backlog, type Clock, ClockWatch } from '../clock.js';
 import { attempt, messageOf } from '../errors.js';
 import { type Bundle, checkSuccession, openBundle, storedBundle } from '../manifest/bundle.js';
 import type { Manifest } from '../manifest/schema.js';
 import type { Policy } from '../policy/compile.js';
-import { priorityOf } from '../policy/control.js';
 import { Decider } from '../policy/decider.js';
 import type { Origin } from '../policy/publishers.js';
 import type { TrustedKey } from '../protocol/keyring.js';
@@ -15,12 +13,12 @@ import { Revocations } from '../protocol/revocations.js';
 import type { Signer } from '../protocol/signing.js';
 import type { Log } from '../store/log.js';
 import { Admission } from './admission.js';
-import { Approvals, lapseOf, type Waiting } from './approvals.js';
+import { Approvals } from './approvals.js';
+import { Dispatcher, refuseOutright } from './dispatcher.js';
 import { Fleet } from './fleet.js';
 import { Health } from './health.js';
 import { Holds } from './holds.js';
 import { Journal } from './journal.js';
-import { PerEnactment } from './per-enactment.js';
 import { Pipeline } from './pipeline.js';
 import type { Intake, Proposal } from './ports.js';
 import { Receipts } from './receipts.js';
@@ -28,7 +26,7 @@ import type { LogRecord } from './records.js';
 import { type Extensions, type Regime, regimeOf } from './regime.js';
 import { type ReviewContext, reviewAll } from './reviewer.js';
 import { States } from './states.js';
-import { type InEffect, Stops } from './stops.js';
+import { Stops } from './stops.js';
 import type { BoundaryReport } from './watch.js';
 
 /** How often the owner calls `tick`. */
@@ -67,11 +65,10 @@ export class Runtime implements Intake {
   readonly #approvals: Approvals;
   readonly #receipts: Receipts;
   readonly #stops: Stops;
-  readonly #pipeline: Pipeline;
   readonly #clockWatch: ClockWatch;
   readonly #fleet: Fleet;
   readonly #health: Health;
-  readonly #perEnactment = new PerEnactment((work) => this.#turn(work));
+  readonly #dispatcher: Dispatcher;
   #live: Regime | undefined;
   #checkpointAt = 0;
   #closed = false;
@@ -102,7 +99,7 @@ export class Runtime implements Intake {
     this.#health = new Health(journal, this.#stops, this.#holds);
     const more = { instance: this.#instance, receipts: this.#receipts, stops: this.#stops };
     this.#fleet = new Fleet({ ...more, clock, revocations, send: parts.send });
-    this.#pipeline = new Pipeline({
+    const pipeline = new Pipeline({
       ...shared,
       ...more,
       admission: this.#admission,
@@ -110,11 +107,21 @@ export class Runtime implements Intake {
       health: this.#health,
       holds: this.#holds,
     });
-    this.#review = { ...shared, admission: this.#admission, stops: this.#stops, pipeline: this.#pipeline };
+    this.#review = { ...shared, admission: this.#admission, stops: this.#stops, pipeline };
+    this.#dispatcher = new Dispatcher({
+      ...this.#review,
+      approvals: this.#approvals,
+      live: () => this.#regime,
+      turn: (work) => this.#turn(work),
+    });
   }
 
   get bundle(): Bundle | undefined {
     return this.#live?.bundle;
+  }
+
+  get policy(): Policy | undefined {
+    return this.#live?.policy;
   }
 
   /** The last bundle that was live, in this run or an earlier one. */
@@ -152,15 +159,7 @@ export class Runtime implements Intake {
 
   propose(proposals: Proposal[]): void {
     const ran = this.#turn(() => {
-      const attested = new Set<Monitor>();
-      for (const proposal of proposals) {
-        if (this.#admission.admit(proposal.proposer)) {
-          this.#decide({ ...proposal, sentAt: this.#backlog.sentAt(proposal.sentAt) }, attested);
-        } else {
-          this.#stopFor(proposal.proposer, [proposal.action], 'rate_limited');
-          refuseOutright(proposal, 'proposal: rate_limited');
-        }
-      }
+      this.#dispatcher.take(proposals.map((one) => ({ ...one, sentAt: this.#backlog.sentAt(one.sentAt) })));
       return true;
     });
     if (!ran) for (const proposal of proposals) refuseOutright(proposal, 'runtime: not_running');
@@ -173,7 +172,7 @@ export class Runtime implements Intake {
   dropped(proposer: string, cause: string, count: number, action?: string): void {
     this.#admission.drop(proposer, cause, count);
     this.#turn(({ policy }) => {
-      this.#stopFor(proposer, action ? [action] : (policy.manifest.proposers[proposer]?.actions ?? []), cause);
+      this.#dispatcher.shed(proposer, action ? [action] : (policy.manifest.proposers[proposer]?.actions ?? []), cause);
     });
   }
 
@@ -192,7 +191,15 @@ export class Runtime implements Intake {
   /** Counts messages of a state that were not read. Rules that read it deny meanwhile. */
   unreadable(state: string, cause: string, count: number): void {
     this.#admission.drop(`state.${state}`, cause, count);
-    this.#states.of(state)?.unreadable(this.parts.clock.elapsed(), `had a message that was not read (${cause})`);
+    const publishers = this.#states.of(state);
+    if (cause === 'rate_limited') publishers?.skipped();
+    else publishers?.unreadable(this.parts.clock.elapsed(), `had a message that was not read (${cause})`);
+  }
+
+  /** How old a request that is read now may be. */
+  ageOf(sentAt: number | undefined): number {
+    const now = this.parts.clock.now();
+    return now - (this.#backlog.sentAt(sentAt) ?? now);
   }
 
   /** Stops every target, and denies every proposal until `resume`. Returns whether that is on record. */
@@ -223,11 +230,7 @@ export class Runtime implements Intake {
   }
 
   cancel(proposer: string, decisionId: string): void {
-    this.#turn(() => {
-      const waiting = this.#approvals.waiting.get(decisionId);
-      if (waiting?.proposer === proposer) this.#conclude(waiting, 'proposal: cancelled');
-      else this.#stops.cancel(proposer, decisionId);
-    });
+    this.#turn(() => this.#dispatcher.cancel(proposer, decisionId));
   }
 
   /** Takes what arrived on one adapter's link. */
@@ -276,7 +279,7 @@ export class Runtime implements Intake {
         watch.monitor.poll();
       }
       reviewAll(this.#review, regime);
-      this.#reviewApprovals(regime);
+      this.#dispatcher.reviewApprovals();
       if (this.parts.clock.elapsed() - this.#checkpointAt < CHECKPOINT_MS) return;
       this.#receipts.sweep();
       const marks = this.#checkpoint(regime);
@@ -349,60 +352,6 @@ export class Runtime implements Intake {
     return signed && storedBundle(signed);
   }
 
-  /** Decides now, or after the attestation that a `per_enactment` boundary needs. One serves all of a batch. */
-  #decide(proposal: Proposal, attested: Set<Monitor>, waiting?: Waiting): void {
-    const monitor = this.#regime.watchOf.get(proposal.action)?.monitor;
-    const decide = (one: Proposal) => {
-      // It was cancelled, was revoked or expired while it waited.
-      if (waiting && !this.#approvals.waiting.has(waiting.decision_id)) return;
-      const lapse = waiting && lapseOf(waiting, this.#revocations, this.parts.clock.now());
-      if (waiting) this.#approvals.remove(waiting.decision_id);
-      const fault = lapse ? { reason: lapse, detail: '' } : undefined;
-      this.#admission.metered(one.proposer, () => this.#pipeline.decide(this.#regime, one, waiting, fault));
-    };
-    if (!monitor?.perEnactment || attested.has(monitor)) {
-      decide(proposal);
-      return;
-    }
-    const timed = { ...proposal, sentAt: proposal.sentAt ?? this.parts.clock.now() };
-    if (this.#perEnactment.after(monitor, () => decide(timed))) attested.add(monitor);
-    else if (!waiting) this.#stopBelow(proposal);
-  }
-
-  /** A proposal was shed before it was decided. It may have been a stop. */
-  #stopFor(proposer: string, kinds: string[], cause: string): void {
-    for (const kind of kinds) {
-      const action = this.#regime.policy.actions.get(kind);
-      if (action) this.#stops.refused(action, proposer, { reason: `proposal: ${cause}`, detail: proposer });
-    }
-  }
-
-  /** A lower proposer does not drive on while a higher one's proposal waits for its attestation. */
-  #stopBelow({ proposer, action }: Proposal): void {
-    const { policy } = this.#regime;
-    const target = policy.actions.get(action)?.target;
-    const below = ({ envelope }: InEffect) =>
-      envelope.target === target && priorityOf(policy, envelope.agent_id) < priorityOf(policy, proposer);
-    if (this.#stops.running().some(below)) this.#stopFor(proposer, [action], 'attesting');
-  }
-
-  #reviewApprovals({ watchOf }: Regime): void {
-    for (const waiting of this.#approvals.waiting.values()) {
-      const lapse = lapseOf(waiting, this.#revocations, this.parts.clock.now());
-      if (lapse) this.#conclude(waiting, lapse);
-      else if (waiting.granted && !waiting.deciding && !watchOf.get(waiting.request.action)?.fault) {
-        // An approval outlasts an adapter that is away. Policy is then asked again, because the world has moved on.
-        waiting.deciding = true;
-        this.#decide(waiting.proposal, new Set(), waiting);
-      }
-    }
-  }
-
-  #conclude(waiting: Waiting, reason: string): void {
-    this.#approvals.remove(waiting.decision_id);
-    this.#pipeline.decide(this.#regime, waiting.proposal, waiting, { reason, detail: '' });
-  }
-
   /** Signs the log if it has grown, and then gives the receipts that it holds. */
   #checkpoint({ signer, bundle }: Regime): Map<string, number> | undefined {
     const { log, clock } = this.#journal;
@@ -417,10 +366,4 @@ export class Runtime implements Intake {
     this.#states.checkpointed();
     return new Map(marks);
   }
-}
-
-/** Denies without a record of its own, so that a flood cannot fill the log. */
-function refuseOutright({ proposer, action, onDecision, onOutcome }: Proposal, reason: string): void {
-  onDecision?.({ decision_id: '', proposer, action, verdict: 'deny', reason, rule: '' });
-  onOutcome?.({ decision_id: '', status: 'denied', reason });
 }

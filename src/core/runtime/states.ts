@@ -1,6 +1,6 @@
 import type { Policy } from '../policy/compile.js';
 import { Publishers } from '../policy/publishers.js';
-import type { Observation, Readings } from '../policy/readings.js';
+import { convertedFields, type Observation, type Readings } from '../policy/readings.js';
 import { toLossless } from '../protocol/lossless.js';
 import type { Journal } from './journal.js';
 import type { CitedState } from './records.js';
@@ -65,7 +65,7 @@ export class States {
   }
 }
 
-function meaningOf({ manifest }: Policy, name: string): string {
-  const { topic, schema } = manifest.state[name] ?? {};
-  return `${topic} ${schema}`;
+function meaningOf(policy: Policy, name: string): string {
+  const { topic, schema, on_change } = policy.manifest.state[name] ?? {};
+  return JSON.stringify([topic, schema, on_change, convertedFields(policy, name)]);
 }

@@ -15,6 +15,7 @@ export interface InEffect {
   basis: Basis;
   /** On the elapsed clock, when its proposal was authorized. A revision does not move it. */
   since: number;
+  revised?: boolean;
   /** Set once it has been told to stop. */
   cause?: string;
 }
@@ -87,7 +88,9 @@ export class Stops {
   halt(kind: string, cause: string, fault: Fault): void {
     const { actions } = this.context.live().policy;
     const { target, safe_action } = actions.get(kind) ?? {};
-    const streams = [...actions.values()].filter((other) => safe_action && other.safe_action && other.target === target);
+    const streams = [...actions.values()].filter(
+      (other) => safe_action && other.safe_action && other.target === target,
+    );
     for (const each of new Set([kind, ...streams.map((stream) => stream.kind)])) {
       this.#direct(each, null, cause);
       this.context.decider.stop(each);

@@ -52,7 +52,8 @@ export class Watch {
     const { validation, attestedAt, required } = monitor;
     const proof = monitor.fault();
     this.#advice = required ? undefined : proof;
-    this.fault = deviation ?? (required ? proof : undefined) ?? monitor.expiry() ?? this.peer.fault(this.id, this.bundle);
+    this.fault =
+      deviation ?? (required ? proof : undefined) ?? monitor.expiry() ?? this.peer.fault(this.id, this.bundle);
     const state = this.fault ? 'unhealthy' : proof || !validation ? 'unproven' : 'healthy';
     if (state !== stamp.state || attestedAt !== stamp.attested_at) {
       const waivers = validation === this.#stamped ? stamp.waivers : waiversIn(validation);

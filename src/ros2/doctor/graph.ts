@@ -3,12 +3,13 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Finding } from '../../core/boundary/provider.js';
 import type { Boundary, Manifest } from '../../core/manifest/schema.js';
-import type { Driver, DriverName } from '../drivers/driver.js';
+import type { Driver, DriverName, Sample } from '../drivers/driver.js';
 import { openDriver } from '../drivers/open.js';
-import { hasRosTarget, type Network } from '../names.js';
-import { subscribeToState } from '../nodes/state.js';
+import { hasRosTarget, type Network, resolveName } from '../names.js';
+import { stateQos } from '../nodes/state.js';
 import { problem, remark } from './finding.js';
-import { nodeFindings, proposalFindings, stateFindings, targetFindings, targetOf, UNSEEN } from './peers.js';
+import { nodeFindings, proposalFindings, targetFindings, targetOf, UNSEEN } from './peers.js';
+import { stateFindings } from './state.js';
 
 export interface Visit extends Network {
   dir: string;
@@ -54,10 +55,17 @@ async function joined(visit: Visit, enclave: string, look: (driver: Driver) => P
 
 async function observe(driver: Driver, { dir, manifest, waitMs }: Visit, topics: Boundary[], enclave: string) {
   const states = Object.entries(manifest.state).map(([id, state]) => {
-    const watched = enclave === manifest.runtime.identity && state.max_age_ms <= waitMs / 2;
-    const arrivals: number[] = [];
-    if (watched) subscribeToState(driver, manifest, state, ({ sentAt }) => arrivals.push(sentAt));
-    return { id, arrivals: watched ? arrivals : undefined };
+    if (enclave !== manifest.runtime.identity) return { id };
+    const arrivals: (Sample & { at: number })[] = [];
+    driver.subscribe(
+      resolveName(manifest, state.topic),
+      state.schema,
+      stateQos(state, ['header', 'stamp']),
+      (samples) => {
+        for (const sample of samples) arrivals.push({ ...sample, at: Date.now() });
+      },
+    );
+    return { id, watched: { arrivals, waitMs } };
   });
   // The embedded driver starts to follow each side of the graph when it is first asked about it.
   driver.writers('/diagnostics');
@@ -65,14 +73,10 @@ async function observe(driver: Driver, { dir, manifest, waitMs }: Visit, topics:
   await sleep(waitMs);
   return [
     ...nodeFindings(driver, manifest, dir),
-    ...states.flatMap(({ id, arrivals }) => stateFindings(driver, manifest, id, arrivals && periodOf(arrivals))),
+    ...states.flatMap(({ id, watched }) => stateFindings(driver, manifest, id, watched)),
     ...proposalFindings(driver, manifest),
     ...topics.flatMap((boundary) => targetFindings(driver, manifest, boundary)),
   ];
-}
-
-function periodOf([first, ...rest]: number[]): number {
-  return rest.length === 0 ? Infinity : ((rest.at(-1) as number) - (first as number)) / rest.length;
 }
 
 /** Only a client can tell whether a server of the right type is there. */

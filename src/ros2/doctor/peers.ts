@@ -6,7 +6,7 @@ import type { Driver, Peer } from '../drivers/driver.js';
 import { channelName, hasRosTarget, mediumOf, proposalNames, proposesOverRos, resolveName } from '../names.js';
 import { problem, remark } from './finding.js';
 
-type Graph = Pick<Driver, 'writers' | 'readers'>;
+export type Graph = Pick<Driver, 'writers' | 'readers'>;
 
 export const UNSEEN = 'A node is invisible unless it runs with security enforced, this keystore and this domain.';
 
@@ -15,34 +15,12 @@ export function targetOf(manifest: Manifest, { target, action_kinds }: Boundary)
   return { name: resolveName(manifest, target.resource), type };
 }
 
-function typeFindings(name: string, type: string, peers: Peer[], fix: (theirs: string) => string): Finding[] {
+export function typeFindings(name: string, type: string, peers: Peer[], fix: (theirs: string) => string): Finding[] {
   return peers
     .filter((peer) => peer.type !== type)
     .map((peer) =>
       problem('type-mismatch', `A node uses ${name} as ${peer.type}, and Interlock as ${type}.`, fix(peer.type)),
     );
-}
-
-/** `period` is the mean time between a state's messages, where they were watched. */
-export function stateFindings(graph: Graph, manifest: Manifest, id: string, period?: number): Finding[] {
-  const { topic, schema, options, max_age_ms } = manifest.state[id] as Manifest['state'][string];
-  const name = resolveName(manifest, topic);
-  const writers = graph.writers(name);
-  if (writers.length === 0) {
-    const fix = `Start its publisher, or correct state.${id}.topic. ${UNSEEN}`;
-    return [problem('no-publisher', `Nothing publishes ${name}, so rules that read it deny.`, fix)];
-  }
-  const findings = typeFindings(name, schema, writers, (theirs) => `Set state.${id}.schema to ${theirs}.`);
-  if (options.latched === true && writers.some(({ reliable, latched }) => !reliable || !latched)) {
-    const message = `A publisher of ${name} is not reliable and transient-local, so the runtime does not match it.`;
-    findings.push(problem('qos-mismatch', message, `Remove state.${id}.options.latched.`));
-  }
-  if (findings.length === 0 && period !== undefined && period > max_age_ms) {
-    const pace = Number.isFinite(period) ? `arrives about every ${Math.round(period)} ms` : 'is silent';
-    const message = `${name} ${pace}, and is stale after ${max_age_ms} ms.`;
-    findings.push(problem('slow-state', message, `Publish it more often, or raise state.${id}.max_age_ms.`));
-  }
-  return findings;
 }
 
 export function proposalFindings(graph: Graph, manifest: Manifest): Finding[] {

@@ -1,34 +1,40 @@
 import { EnactmentFailure, type Enactor } from '../../core/adapter/enactor.js';
 import type { Boundary, Manifest } from '../../core/manifest/schema.js';
+import { normalizer } from '../../core/policy/normalize.js';
 import type { JsonObject } from '../../core/protocol/canonical.js';
 import { toResult } from '../../core/protocol/lossless.js';
 import type { Driver, Message } from '../drivers/driver.js';
-import { resolveName, sros2Configuration, TWIST, TWIST_STAMPED } from '../names.js';
+import { actionShapes } from '../interfaces.js';
+import { FOLLOW_TRAJECTORY, isWrappedAs, resolveName, sros2Configuration } from '../names.js';
+import { trajectoryOf } from '../policies/trajectory.js';
 import { WRITER_QOS } from './qos.js';
 import { stampOf } from './stamp.js';
 
 const SERVICE_TIMEOUT_MS = 30_000;
+const CANCEL_TIMEOUT_MS = 1000;
 
 export function rosEnactor(driver: Driver, manifest: Manifest, boundary: Boundary): Enactor {
   const { target, action_kinds } = boundary;
   const schema = manifest.actions[action_kinds[0] as string]?.schema as string;
   const [name, type] = [resolveName(manifest, target.resource), target.schema ?? schema];
   if (target.kind === 'ros2_service') return serviceEnactor(driver, name, type);
+  if (type === FOLLOW_TRAJECTORY) return trajectoryEnactor(driver, name);
   if (target.kind === 'ros2_action') return actionEnactor(driver, name, type);
-  return topicEnactor(driver, name, type, boundary, schema === TWIST && type === TWIST_STAMPED);
+  return topicEnactor(driver, name, type, boundary, isWrappedAs(schema, type));
 }
 
 function topicEnactor(driver: Driver, name: string, type: string, boundary: Boundary, addHeader: boolean): Enactor {
-  const { latched, use_sim_time, frame_id = '' } = boundary.target.options;
+  const { latched, use_sim_time, use_wall_time, frame_id = '' } = boundary.target.options;
   const publisher = driver.publisher(name, type, { ...WRITER_QOS, latched: latched === true });
-  let simulated: unknown = stampOf(0);
+  // A controller gives a zero stamp its own time, whichever clock that is, so its timeout works.
+  let stamp: unknown = stampOf(0);
   const clock =
     use_sim_time === true &&
     driver.subscribe('/clock', 'rosgraph_msgs/msg/Clock', { reliable: false, latched: false, depth: 1 }, (samples) => {
-      simulated = samples.at(-1)?.message.clock;
+      stamp = samples.at(-1)?.message.clock;
     });
   const withHeader = (twist: JsonObject): Message => ({
-    header: { stamp: clock ? simulated : stampOf(Date.now()), frame_id },
+    header: { stamp: use_wall_time === true ? stampOf(Date.now()) : stamp, frame_id },
     twist,
   });
   // The graph does not say whose a writer is, so each waived enclave accounts for one.
@@ -62,7 +68,23 @@ function serviceEnactor(driver: Driver, name: string, type: string): Enactor {
   };
 }
 
-function actionEnactor(driver: Driver, name: string, type: string): Enactor {
+/**
+ * A trajectory controller holds its position when its goal is cancelled. It has no message that means "stop" under its
+ * default parameters, so a trajectory without points is enacted as the cancellation of every goal.
+ */
+function trajectoryEnactor(driver: Driver, name: string): Enactor {
+  const goals = actionEnactor(driver, name, FOLLOW_TRAJECTORY);
+  const defaults = normalizer(actionShapes(FOLLOW_TRAJECTORY).goal)({});
+  return {
+    ...goals,
+    enact(value, enactment) {
+      if (trajectoryOf(value).points.length === 0) return goals.cancelAll();
+      return goals.enact(value.trajectory ? value : { ...defaults, trajectory: value }, enactment);
+    },
+  };
+}
+
+function actionEnactor(driver: Driver, name: string, type: string): Enactor & { cancelAll(): Promise<void> } {
   const client = driver.actionClient(name, type);
   return {
     async enact(goal, { signal, limits: { timeout_ms } }) {
@@ -79,6 +101,15 @@ function actionEnactor(driver: Driver, name: string, type: string): Enactor {
         .finally(() => clearTimeout(timer));
       if (status === 'succeeded') return result;
       throw new EnactmentFailure(`GOAL_${status.toUpperCase()}`, result && toResult(result));
+    },
+    async cancelAll() {
+      if (!client.ready()) throw new EnactmentFailure('TARGET_UNAVAILABLE');
+      const timeout = AbortSignal.timeout(CANCEL_TIMEOUT_MS);
+      await client.cancelAll(timeout).catch(() => {
+        throw timeout.aborted
+          ? new EnactmentFailure('NO_RESPONSE', undefined, 'unknown')
+          : new EnactmentFailure('CANCEL_REFUSED');
+      });
     },
     listeners: () => Number(client.ready()),
     close: () => client.close(),

@@ -6,10 +6,21 @@ import { fromLossless } from '../../core/protocol/lossless.js';
 import { MAX_ACTION_BYTES } from '../../core/protocol/packet.js';
 import type { Decision, Intake, Outcome, Proposal } from '../../core/runtime/ports.js';
 import type { Entrance } from '../../deployment/domain.js';
-import type { Driver, Endpoint, GoalResult, Message, SubscribeOptions } from '../drivers/driver.js';
+import type {
+  Driver,
+  Endpoint,
+  GoalHandler,
+  GoalResult,
+  Message,
+  RequestHandler,
+  ServeOptions,
+  SubscribeOptions,
+} from '../drivers/driver.js';
 import { actionShapes, serviceShapes } from '../interfaces.js';
 import { channelName, mediumOf, proposalNames } from '../names.js';
+import { commandedAt } from '../stamps.js';
 import { WRITER_QOS } from './qos.js';
+import { simulatedClock } from './simulated-clock.js';
 
 const FLOOD_DROPS_PER_S = 2000;
 const OVERSIZED_WEIGHT = 400;
@@ -79,28 +90,41 @@ function decisionPublisher(
   };
 }
 
+/** It waits for the batch that it came with, so that the stop it causes follows those commands. */
+function drop({ intake, proposer, action, onDecision }: Door, given: string, count: number): void {
+  const cause = given === 'not_admitted' ? 'rate_limited' : given;
+  queueMicrotask(() => {
+    intake.dropped(proposer, cause, count, action);
+    onDecision({ decision_id: '', proposer, action, verdict: 'deny', reason: `proposal: ${cause}`, rule: '' });
+  });
+}
+
+function limitsOf(door: Door): ServeOptions {
+  return {
+    maxBytes: MAX_ACTION_BYTES,
+    admit: () => door.intake.hasRoom(door.proposer),
+    onDropped: (cause, count) => drop(door, cause, count),
+  };
+}
+
 /** Even a message that is dropped has been received and decrypted, so a flood is cut off at its source for a while. */
 function takeMessages(door: Door, reliable: boolean, stamped: boolean): Endpoint {
   const { driver, intake, proposer, action, onDecision } = door;
   const shedding = new Allowance(systemClock, FLOOD_DROPS_PER_S, FLOOD_DROPS_PER_S / 4);
   let cutOff: NodeJS.Timeout | undefined;
   let trustedAt = 0;
-  const drop = (cause: string, count: number) => {
-    intake.dropped(proposer, cause, count);
-    onDecision({ decision_id: '', proposer, action, verdict: 'deny', reason: `proposal: ${cause}`, rule: '' });
-  };
+  const simulated = simulatedClock(driver);
   const options: SubscribeOptions = {
     reliable,
     latched: false,
     depth: 1024,
-    maxBytes: MAX_ACTION_BYTES,
-    admit: () => intake.hasRoom(proposer),
+    ...limitsOf(door),
     onDropped(cause, count) {
-      drop(cause === 'not_admitted' ? 'rate_limited' : cause, count);
+      drop(door, cause, count);
       shedding.charge(cause === 'oversized' ? count * OVERSIZED_WEIGHT : count);
       if (cutOff || (shedding.available() && performance.now() > trustedAt)) return;
       trustedAt = performance.now() + CUT_OFF_MS + PROBATION_MS;
-      drop('flood_cut_off', 1);
+      drop(door, 'flood_cut_off', 1);
       queueMicrotask(() => subscription.close());
       cutOff = setTimeout(() => {
         [cutOff, subscription] = [undefined, subscribe()];
@@ -114,7 +138,7 @@ function takeMessages(door: Door, reliable: boolean, stamped: boolean): Endpoint
           proposer,
           action,
           value: stamped ? message.twist : message,
-          sentAt,
+          sentAt: commandedAt(message, sentAt, simulated),
           onDecision,
         })),
       ),
@@ -123,26 +147,30 @@ function takeMessages(door: Door, reliable: boolean, stamped: boolean): Endpoint
   return { close: () => (cutOff ? clearTimeout(cutOff) : subscription.close()) };
 }
 
-function takeRequests({ driver, intake, proposer, action, name, type, onDecision }: Door): Endpoint {
+function takeRequests(door: Door): Endpoint {
+  const { driver, intake, proposer, action, name, type, onDecision } = door;
   const { response } = serviceShapes(type);
   const [toResponse, fields] = [
     resultReader(response),
     new Map(response.fields.map(({ name, shape }) => [name, shape.type])),
   ];
-  return driver.serve(name, type, async (value) => {
+  const handle: RequestHandler = async (value, sentAt) => {
     const outcome = await new Promise<Outcome>((onOutcome) =>
-      intake.propose([{ proposer, action, value, onDecision, onOutcome }]),
+      intake.propose([{ proposer, action, value, sentAt, onDecision, onOutcome }]),
     );
     if (outcome.status === 'enacted') return toResponse(outcome.result);
     // A response with no way to say no would pass for the server's answer, so none is sent.
     if (fields.get('success') !== 'bool') throw new Error(outcome.reason);
     return toResponse({ success: false, ...(fields.get('message') === 'string' && { message: outcome.reason }) });
-  });
+  };
+  // A request over the rate is still read, so that its caller gets an answer.
+  return driver.serve(name, type, handle, { ...limitsOf(door), admit: undefined });
 }
 
-function takeGoals({ driver, intake, proposer, action, name, type, onDecision }: Door): Endpoint {
+function takeGoals(door: Door): Endpoint {
+  const { driver, intake, proposer, action, name, type, onDecision } = door;
   const toResult = resultReader(actionShapes(type).result);
-  return driver.serveAction(name, type, (value, signal) => {
+  const handle: GoalHandler = (value, signal, sentAt) => {
     let latest: Decision | undefined;
     const cancel = () => latest && intake.cancel(proposer, latest.decision_id);
     const decided = (decision: Decision) => {
@@ -151,7 +179,7 @@ function takeGoals({ driver, intake, proposer, action, name, type, onDecision }:
       if (signal.aborted) queueMicrotask(cancel);
     };
     const outcome = new Promise<Outcome>((onOutcome) =>
-      intake.propose([{ proposer, action, value, onDecision: decided, onOutcome }]),
+      intake.propose([{ proposer, action, value, sentAt, signal, onDecision: decided, onOutcome }]),
     );
     if (latest?.verdict === 'deny') return undefined;
     signal.addEventListener('abort', cancel);
@@ -161,7 +189,8 @@ function takeGoals({ driver, intake, proposer, action, name, type, onDecision }:
         result: result === undefined ? undefined : toResult(result),
       }),
     );
-  });
+  };
+  return driver.serveAction(name, type, handle, limitsOf(door));
 }
 
 /** Turns a receipt's result back into the message that the target gave. */

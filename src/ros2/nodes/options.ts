@@ -32,8 +32,8 @@ export function nodeOptions(manifest: Manifest, settings: NodeSettings, adapter?
       `ROS_DOMAIN_ID is ${ROS_DOMAIN_ID}, but the manifest proves domain ${network.domain}; change one of them`,
     );
   }
-  const unstamped = boundaries.some(({ target }) => target.schema?.endsWith('Stamped') && !target.options.use_sim_time);
-  checkRosArguments(settings.rosArgs ?? [], options, adapter !== undefined && unstamped);
+  const stampsWallTime = boundaries.some(({ target }) => target.options.use_wall_time);
+  checkRosArguments(settings.rosArgs ?? [], options, adapter !== undefined && stampsWallTime);
   return options;
 }
 

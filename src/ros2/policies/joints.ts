@@ -1,4 +1,5 @@
 import { Denial, type Transform } from '../../core/policy/extensions.js';
+import { JOINT_STATE } from '../joint-state.js';
 import { demand, demandState, inputsOf, NOT_NEGATIVE, NUMBER, POSITIVE, TEXT } from './inputs.js';
 import { curveBetween, type Knot, reach, slopeOf } from './spline.js';
 import { flawOf, nanosecondsOf, slowed, TRAJECTORY_SCHEMAS, trajectoryOf, type Waypoint } from './trajectory.js';
@@ -30,7 +31,7 @@ export const jointLimits: Transform = {
   }),
   compile(given, stateSchemas) {
     const inputs = given as Inputs;
-    demandState(inputs.state, stateSchemas, ['sensor_msgs/msg/JointState']);
+    demandState(inputs.state, stateSchemas, [JOINT_STATE]);
     const limits = new Map(Object.entries(inputs.joints));
     for (const [name, { min, max }] of limits) demand(min <= max, `joints.${name}: min must not be above max`);
     return {
@@ -51,6 +52,10 @@ export const jointLimits: Transform = {
         if (points === trajectory.points && header.stamp.sec === 0 && header.stamp.nanosec === 0) return value;
         const result = { ...trajectory, header: { ...header, stamp: { sec: 0, nanosec: 0 } }, points };
         return value.trajectory ? { ...value, trajectory: result } : result;
+      },
+      during(value, context) {
+        const state = context.state(inputs.state) as JointState;
+        for (const name of trajectoryOf(value).joint_names) jointOf(name, limits, state);
       },
     };
   },

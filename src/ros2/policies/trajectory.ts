@@ -1,7 +1,8 @@
 import type { SchemaValidator } from '../../core/policy/extensions.js';
 import type { JsonObject } from '../../core/protocol/canonical.js';
+import { FOLLOW_TRAJECTORY, TRAJECTORY } from '../names.js';
 
-export const TRAJECTORY_SCHEMAS = ['trajectory_msgs/msg/JointTrajectory', 'control_msgs/action/FollowJointTrajectory'];
+export const TRAJECTORY_SCHEMAS = [TRAJECTORY, FOLLOW_TRAJECTORY];
 
 type Time = { sec: number; nanosec: number };
 export type Waypoint = Record<(typeof LISTS)[number], number[]> & { time_from_start: Time };

@@ -16,6 +16,9 @@ export async function createFromDeployment(dir: string, manifest: Manifest): Pro
   for (const [name, needs] of Object.entries(requiredGrants(manifest))) {
     enclaves[name] = { ...enclaves[name], ...unite([needs, enclaves[name] ?? needs]) };
   }
+  // The runtime works without it, and with it can tell how old a message with a simulated stamp is.
+  const runtime = enclaves[manifest.runtime.identity] as Grants;
+  if (!runtime.subscribe.includes('rt/clock')) runtime.subscribe.push('rt/clock');
   const written: Written[] = [];
   for (const [folder, domain] of keystores) written.push(await writeKeystore(folder, enclaves, { domain }));
   return written;

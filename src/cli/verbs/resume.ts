@@ -1,0 +1,20 @@
+import { InterlockError } from '../../core/errors.js';
+import { withDir } from '../options.js';
+import { answer, type Define, describe } from '../verb.js';
+
+const SUMMARY = 'end a pause or a takeover, and clear a deviation';
+
+export const define: Define = (command) =>
+  withDir(describe(command, SUMMARY, 'interlock resume --dir robot'))
+    .option('--forget <state...>', 'also go on without the publishers that these states have lost')
+    .action(async (options: { dir: string; json?: boolean; forget?: string[] }) => {
+      const { dir, forget = [] } = options;
+      if (forget.length > 0) {
+        const { state } = (await import('../../deployment/bundles.js')).readBundle(dir).manifest;
+        const unknown = forget.find((name) => !Object.hasOwn(state, name));
+        if (unknown) throw new InterlockError('usage', `there is no state "${unknown}"; use ${Object.keys(state)}`);
+      }
+      const { ended } = await (await import('../../deployment/orders.js')).resume(dir, forget);
+      const text = () => (ended.length > 0 ? `Resumed. This ends ${ended.join(', and ')}.` : 'Nothing was held.');
+      answer(options, { ended }, text);
+    });

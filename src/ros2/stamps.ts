@@ -1,0 +1,89 @@
+// What a message's stamp says about its age. Times are milliseconds.
+import type { State } from '../core/manifest/schema.js';
+import type { Origin } from '../core/policy/publishers.js';
+import type { Message } from './drivers/driver.js';
+
+/** A stamp before the year 2000 is no date: it is simulated time, or a device's time since it started. */
+const EARLIEST_DATE = 946_684_800_000;
+/** How fast a sensor's own clock may lose time without that counting as a delay. */
+const DRIFT = 0.01;
+const STAMPS_REMEMBERED = 8;
+const PUBLISHERS_REMEMBERED = 64;
+
+type Time = { sec: number; nanosec: number };
+type Header = { stamp?: Time; frame_id?: string };
+
+/** Simulated time, where a simulator publishes it. */
+export type SimulatedClock = () => number | undefined;
+
+export const millisecondsOf = ({ sec, nanosec }: Time): number => sec * 1000 + nanosec / 1e6;
+
+/** Nothing for a type without a stamp, and zero for a stamp that was not set. */
+export function stampIn(message: Message): number | undefined {
+  const stamp = (message.header as Header | undefined)?.stamp ?? (message.stamp as Time | undefined);
+  return typeof stamp?.sec === 'number' ? millisecondsOf(stamp) : undefined;
+}
+
+export const isDate = (stamp: number): boolean => stamp >= EARLIEST_DATE;
+
+/** When a command was made: when it was sent, or earlier if its stamp says so. */
+export function commandedAt(message: Message, sentAt: number, simulated: SimulatedClock): number {
+  const stamp = stampIn(message);
+  if (!stamp) return sentAt;
+  return Math.min(sentAt, isDate(stamp) ? stamp : sentAt - ((simulated() ?? stamp) - stamp));
+}
+
+/** What one publisher's stamps have been. */
+interface History {
+  recent: number[];
+  /** When a stamp that had not been seen before last arrived. */
+  renewedAt: number;
+  /** The least difference so far between arrival and stamp, which is taken as no delay. */
+  offset: number;
+}
+
+/** Dates the messages of one state. */
+export class Dating {
+  readonly #histories = new Map<string, History>();
+
+  constructor(
+    private readonly state: State,
+    private readonly skewMs: number,
+    private readonly simulated: SimulatedClock,
+  ) {}
+
+  /** `sentAt` is on the publisher's clock, and `now` on any steady one. */
+  originOf(message: Message, publisher: string, sentAt: number, now: number): Origin {
+    const stamp = stampIn(message);
+    if (stamp === undefined || this.state.on_change) return { publisher };
+    const sensor = (message.header as Header | undefined)?.frame_id ?? '';
+    if (stamp === 0) return { publisher, sensor };
+
+    // On any clock, a stamp that is sent again is no new measurement.
+    const { renewedAt, offset } = this.#note(publisher, stamp, now);
+    const repeatedMs = now - renewedAt;
+    if (this.state.options.own_clock === true) {
+      return { publisher, sensor, ageMs: Math.max(repeatedMs, now - stamp - offset) };
+    }
+    const delayMs = (isDate(stamp) ? sentAt : (this.simulated() ?? stamp)) - stamp;
+    const problem =
+      isDate(stamp) && -delayMs > this.skewMs ? 'is stamped in the future; see `interlock doctor`' : undefined;
+    return { publisher, sensor, ageMs: Math.max(repeatedMs, delayMs), problem };
+  }
+
+  #note(publisher: string, stamp: number, now: number): History {
+    const history = this.#histories.get(publisher) ?? { recent: [], renewedAt: now, offset: Infinity };
+    const [oldest] = this.#histories.keys();
+    if (this.#histories.size >= PUBLISHERS_REMEMBERED) this.#histories.delete(oldest as string);
+    this.#histories.set(publisher, history);
+    if (history.recent.includes(stamp)) return history;
+
+    // A clock that goes back has been reset, and only the next stamp shows that it runs again.
+    const wentBack = stamp < (history.recent.at(-1) ?? 0);
+    const drifted = history.offset + DRIFT * (now - history.renewedAt);
+    history.offset = wentBack ? now - stamp : Math.min(drifted, now - stamp);
+    if (!wentBack) history.renewedAt = now;
+    if (history.recent.push(stamp) > STAMPS_REMEMBERED) history.recent.shift();
+    return history;
+  }
+}
