@@ -72,13 +72,19 @@ describe('operating a running deployment', () => {
   });
 
   it('rotates the keys of both nodes while commands flow, and the log still verifies', async () => {
+    const { seq: before } = deployment.records('decision').at(-1);
     const kids = ['runtime', 'base_adapter'].map((owner) => succeeds('key', 'rotate', owner).kid);
     await deployment.swap(limit(0.3));
     await robot.reaches(0.3);
     await logged(deployment, 'decision', ({ envelope }) => envelope?.body.includes(kids[0]));
     await logged(deployment, 'receipt', ({ body }) => body.includes(kids[1]));
-    // A slow restart in an earlier test may have left a receipt late.
-    assert.ok(deployment.records('deviation').every(({ reason }) => reason === 'receipt: missing'));
+    // Each authorization across the rotation has its receipt, and that receipt matched.
+    const issued = deployment.records('decision').filter(({ seq, envelope }) => envelope && seq > before);
+    await logged(deployment, 'receipt', ({ decision_id }) => decision_id === issued.at(-1).decision_id);
+    const receipts = new Map(deployment.records('receipt').map((receipt) => [receipt.decision_id, receipt]));
+    const ends = issued.map(({ decision_id }) => receipts.get(decision_id)).map((one) => one?.deviation ?? one?.status);
+    assert.deepEqual(new Set(ends), new Set(['enacted']));
+    assert.equal(new Set(issued.map(({ envelope }) => JSON.parse(envelope.body).kid)).size, 2);
     const file = join(scratch(), 'log.jsonl');
     writeFileSync(file, deployment.cli('log', 'export').stdout);
     succeeds('log', 'verify', file);

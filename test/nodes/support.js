@@ -27,6 +27,9 @@ export function onBothDrivers(title, suite) {
   }
 }
 
+/** Whether DDS refused an endpoint on this name. A wrong type or a fault in the test is another error. */
+export const refusalOf = (name) => (error) => error.code === 'refused' && error.message.includes(name);
+
 /** In good order, since a killed adapter's guard would go on for seconds. */
 export const shutDown = ({ processes }) => Promise.all(processes.map((child) => child.stop()));
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { until } from '../support/process.js';
-import { deployments, logged, onBothDrivers } from './support.js';
+import { deployments, logged, onBothDrivers, refusalOf } from './support.js';
 
 const SET_BOOL = 'std_srvs/srv/SetBool';
 const GRIPPER = 'control_msgs/action/GripperCommand';
@@ -101,8 +101,8 @@ onBothDrivers('governed services and actions', (driver) => {
   });
 
   it('has DDS refuse the planner a client of its own', async () => {
-    await assert.rejects(planner.ready('/lamp', SET_BOOL));
-    await assert.rejects(planner.ready('/quick', GRIPPER));
+    await assert.rejects(planner.ready('/lamp', SET_BOOL), refusalOf('/lamp'));
+    await assert.rejects(planner.ready('/quick', GRIPPER), refusalOf('/quick'));
   });
 
   it('cancels a goal for its proposer', async () => {

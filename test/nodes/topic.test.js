@@ -13,6 +13,7 @@ import {
   onBothDrivers,
   onTheLink,
   RECEIPTS,
+  refusalOf,
   STATUS,
   widen,
 } from './support.js';
@@ -66,7 +67,7 @@ onBothDrivers('a governed topic', (driver) => {
       CONTROL,
       ['/interlock/proposals/teleop/base_velocity', TWIST],
     ]) {
-      await assert.rejects(robot.planner.listeners(...topic));
+      await assert.rejects(robot.planner.listeners(...topic), refusalOf(topic[0]));
     }
   });
 
@@ -97,6 +98,12 @@ onBothDrivers('a governed topic', (driver) => {
     assert.deepEqual(robot.speeds().slice(heard).filter(Boolean), [0.01]);
     await logged(deployment, 'deviation', ({ reason }) => reason === 'execution-boundary: receipt_mismatch');
     await party.process.stop();
+    await robot.drive(0.3);
+    await logged(deployment, 'decision', ({ reason }) => reason === 'execution-boundary: receipt_mismatch');
+    assert.deepEqual(deployment.cli('resume', '--json').json.ended, [
+      'the deviation of base_adapter (execution-boundary: receipt_mismatch)',
+    ]);
+    await robot.reaches(0.3);
   });
 
   it('goes on after malformed messages on every topic of the link', async () => {
@@ -225,11 +232,16 @@ describe('a base that takes TwistStamped, with teleop, an e-stop and per-enactme
   });
   beforeEach(() => reaches(0.2));
 
-  it("stamps each command with the adapter's own header", async () => {
+  it("gives each command the adapter's own header, with a zero stamp for the controller to set", async () => {
     await planner.stream(`${PROPOSALS}_stamped`, STAMPED, stamped(0.15));
     const { header } = await until(() => base.heard('/cmd_vel').find(({ twist }) => twist.linear.x === 0.15));
     await planner.stream(`${PROPOSALS}_stamped`, STAMPED);
-    assert.equal(header.frame_id, 'base_link');
+    assert.deepEqual(header, { stamp: { sec: 0, nanosec: 0 }, frame_id: 'base_link' });
+  });
+
+  it('stamps with the wall clock where the target asks for it', async () => {
+    await deployment.swap(({ execution_boundaries: [{ target }] }) => (target.options.use_wall_time = true));
+    const { header } = await until(() => base.heard('/cmd_vel').find(({ header }) => header.stamp.sec > 0));
     assert.ok(header.stamp.sec >= performance.timeOrigin / 1000 && header.stamp.sec <= Date.now() / 1000);
   });
 

@@ -3,7 +3,9 @@ import { appendFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { activateBundle } from '../../dist/deployment/bundles.js';
 import { readManifest } from '../../dist/deployment/manifest-file.js';
-import { proposalFindings, stateFindings, targetFindings } from '../../dist/ros2/doctor/peers.js';
+import { proposalFindings, targetFindings } from '../../dist/ros2/doctor/peers.js';
+import { stateFindings } from '../../dist/ros2/doctor/state.js';
+import { stampOf } from '../../dist/ros2/nodes/stamp.js';
 import { Deployment, PROPOSALS, smallManifest, TWIST } from '../support/deployment.js';
 import { interlock, ROOT, scratch, until } from '../support/process.js';
 
@@ -121,8 +123,34 @@ describe('interlock doctor', () => {
       assert.match(of({ type: TWIST, latched: true })[0], /^qos-mismatch/);
     });
 
+    /** Five messages of one publisher. `stampAt` gives the stamp of one that is sent at a time. */
+    function watched(period, stampAt) {
+      const arrivals = [0, 1, 2, 3, 4].map((number) => {
+        const at = 1_800_000_000_000 + number * period;
+        return { writer: 'a', at, sentAt: at, message: stampAt ? { header: { stamp: stampOf(stampAt(at)) } } : {} };
+      });
+      return { arrivals, waitMs: 3000 };
+    }
+
+    it('names stamps that are old, frozen, ahead, zero or simulated', () => {
+      const lidar = graph('/scan', { type: 'sensor_msgs/msg/LaserScan' });
+      const of = (stampAt) =>
+        stateFindings(lidar, manifest, 'scan', watched(100, stampAt)).map(({ code, blocking }) => [code, blocking]);
+      const cases = [
+        [(at) => at - 20],
+        [(at) => at - 200, ['slow-state', true]],
+        [(at) => at - 2000, ['old-stamps', true]],
+        [() => 1_800_000_000_000, ['frozen-stamps', true]],
+        [(at) => at + 2000, ['clock-differs', true]],
+        [() => 0, ['zero-stamps', false]],
+        [(at) => (at % 1000) + 5000, ['simulated-time', false]],
+      ];
+      for (const [stampAt, ...expected] of cases) assert.deepEqual(of(stampAt), expected);
+    });
+
     it('names state of another type, or that comes too seldom', () => {
-      const of = (peer, period) => fixes(stateFindings(graph('/estop', peer), manifest, 'estop', period));
+      const of = (peer, period) =>
+        fixes(stateFindings(graph('/estop', peer), manifest, 'estop', period && watched(period)));
       assert.deepEqual(of({ type: BOOL, reliable: false }, 100), []);
       assert.deepEqual(of({ type: TWIST }), [`type-mismatch: Set state.estop.schema to ${TWIST}.`]);
       assert.deepEqual(of({ type: BOOL }, 1000), [

@@ -185,8 +185,8 @@ export class Station {
   targets = {};
   #sequence = 0;
 
-  constructor(id, { clock = new TestClock(), path = ':memory:', send = () => {} } = {}) {
-    Object.assign(this, { id, clock, path, send });
+  constructor(id, { clock = new TestClock(), path = ':memory:', send = () => {}, syncInBackground } = {}) {
+    Object.assign(this, { id, clock, path, send, syncInBackground });
     this.target = this.targets[id.replace('_adapter', '')] = new Target();
   }
 
@@ -201,6 +201,7 @@ export class Station {
       openEnactor: ({ target }) => (this.targets[target.resource] ??= new Target()),
       send: (packet) => this.sent.push(packet) && this.send(packet),
       report: () => {},
+      syncInBackground: this.syncInBackground,
       fail: (error) => this.failures.push(error),
     };
     this.adapter = await Adapter.start(parts, storedBundle(signed));
@@ -347,11 +348,16 @@ export class World {
     return this;
   }
 
+  /** What was on its way to or from the last runtime is lost. */
+  reboot() {
+    this.#flying = [];
+    this.boot();
+  }
+
   /** Kills the runtime, and starts another on the same log. */
   async restart() {
     this.log.database.close();
-    this.#flying = [];
-    this.boot();
+    this.reboot();
     await this.activate(this.runtime.lastGood());
     await this.pass(500);
   }

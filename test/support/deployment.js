@@ -160,9 +160,9 @@ export class Deployment {
     const child = this.#start([fileURLToPath(new URL('party.js', import.meta.url)), task], settings);
     const [received, calls] = [[], []];
     const expect = () => new Promise((resolve, reject) => calls.push({ resolve, reject }));
-    child.on('message', ({ id, result, error, ...sample }) => {
+    child.on('message', ({ id, result, error, code, ...sample }) => {
       if (id === undefined) received.push(sample);
-      else if (error) calls[id].reject(new Error(error));
+      else if (error) calls[id].reject(Object.assign(new Error(error), { code }));
       else calls[id].resolve(result);
     });
     await Promise.race([expect(), child.exited.then(() => assert.fail(child.output))]);

@@ -56,7 +56,7 @@ process.on('message', async ({ id, order, args }) => {
   try {
     process.send({ id, result: await orders[order](...args) });
   } catch (error) {
-    process.send({ id, error: error.message });
+    process.send({ id, error: error.message, code: error.code });
   }
 });
 process.on('disconnect', () => process.exit());

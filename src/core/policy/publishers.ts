@@ -4,6 +4,8 @@ import type { Schema } from './extensions.js';
 import type { Observation, Reading } from './readings.js';
 
 const MOST_PUBLISHERS = 16;
+/** A transport stops counting a dead publisher within this long, whatever its settings. */
+export const DISCOVERY_LEASE_MS = 20_000;
 /** A publisher that is gone this soon after its last message shut down. One that died takes a lease to be missed. */
 const ORDERLY_MS = 3000;
 
@@ -24,6 +26,8 @@ interface Publisher extends Pick<Origin, 'sensor' | 'problem'> {
   measuredAt: number;
   firstHeardAt: number;
   lastHeardAt: number;
+  /** The last time at which it was surely alive. Only a publisher that came after that can be its successor. */
+  aliveAt: number;
   /** A transport tells how many publishers are left, not which. So each is `unsure` until it is heard again. */
   presence: 'here' | 'unsure' | 'shut_down' | 'lost';
   /** It has taken the place of an earlier one, which it can do once. */
@@ -60,6 +64,7 @@ export class Publishers {
       measuredAt: now - ageMs,
       firstHeardAt: known?.firstHeardAt ?? now,
       lastHeardAt: now,
+      aliveAt: now,
       presence: 'here',
       succeeded: known?.succeeded ?? false,
     });
@@ -70,6 +75,9 @@ export class Publishers {
     this.#alive = alive;
     this.#mismatch = mismatch;
     if (alive < this.#withPresence('here').length) this.#doubt();
+    const leaseMs = Math.min(this.state.on_change ? this.state.max_age_ms : Infinity, DISCOVERY_LEASE_MS);
+    const counted = this.#withPresence('here');
+    for (const publisher of counted) publisher.aliveAt = Math.max(publisher.aliveAt, now - leaseMs);
     this.#settle(now);
   }
 
@@ -147,7 +155,7 @@ export class Publishers {
     );
     const silent = () => [...this.#all.values()].filter((publisher) => !speaking.includes(publisher));
     for (const heir of speaking.filter(({ succeeded }) => !succeeded)) {
-      const earlier = silent().filter(({ lastHeardAt }) => lastHeardAt < heir.firstHeardAt);
+      const earlier = silent().filter(({ aliveAt }) => aliveAt < heir.firstHeardAt);
       const former = earlier.find((publisher) => alike(publisher, heir)) ?? earlier.find(isGone);
       heir.succeeded = former !== undefined;
       if (former) this.#remove(former);

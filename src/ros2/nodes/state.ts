@@ -1,7 +1,7 @@
 import { Allowance, systemClock } from '../../core/clock.js';
 import { InterlockError } from '../../core/errors.js';
 import type { Manifest, State } from '../../core/manifest/schema.js';
-import type { Origin } from '../../core/policy/publishers.js';
+import { DISCOVERY_LEASE_MS, type Origin } from '../../core/policy/publishers.js';
 import type { Runtime } from '../../core/runtime/runtime.js';
 import type { Driver, Endpoint, Peer, Sample, SubscribeOptions } from '../drivers/driver.js';
 import { messageShape } from '../interfaces.js';
@@ -14,8 +14,6 @@ const MAX_STATE_BYTES = 1 << 20;
 const BYTES_PER_SECOND = 8 << 20;
 /** What even the smallest message counts as, which makes 8,192 a second the most. */
 const LEAST_BYTES = 1024;
-/** DDS discovery misses a dead publisher within this long, whatever its QoS. */
-export const DISCOVERY_LEASE_MS = 20_000;
 const COUNT_MS = 25;
 /** How long a second subscription is given to fetch each latched value again. */
 const ROLL_CALL_MS = 2000;

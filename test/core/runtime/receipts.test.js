@@ -47,19 +47,36 @@ describe('receipts', () => {
     'a decision never made': [{ decision_id: 'none-1' }, 'receipt_mismatch'],
     'a safe action that is not the signed one': [{ decision_id: null, authorization_digest: null }, 'receipt_mismatch'],
   };
+  const MODES = {
+    'by default': (manifest) => delete manifest.execution_boundaries[0].requirements,
+    periodically: undefined,
+  };
   for (const [name, [fields, cause]] of Object.entries(lies)) {
-    it(`takes ${name} as ${cause}, and stops until it attests again`, async () => {
-      const world = await World.start();
-      const reason = `execution-boundary: ${cause}`;
-      lying(world, fields);
-      assert.notEqual(world.move(1).outcome?.status, 'enacted');
-      assert.deepEqual(deviations(world), [reason]);
-      assert.equal(world.base.target.speeds.at(-1), 0);
-      assert.equal(world.move(1).decision.reason, reason);
-      await world.pass(600);
-      assert.equal(world.move(1).outcome.status, 'enacted');
+    it(`takes ${name} as ${cause}, and stops until an operator clears it`, async () => {
+      for (const [attested, edit] of Object.entries(MODES)) {
+        const world = await World.start(edit);
+        const reason = `execution-boundary: ${cause}`;
+        lying(world, fields);
+        assert.notEqual(world.move(1).outcome?.status, 'enacted');
+        assert.deepEqual(deviations(world), [reason]);
+        assert.equal(world.base.target.speeds.at(-1), 0);
+        await world.pass(1500, () => assert.equal(world.move(1).decision.reason, reason, `attested ${attested}`));
+        world.runtime.clear();
+        assert.equal(world.move(1).outcome.status, 'enacted');
+      }
     });
   }
+
+  it('keeps a deviation through a swap, a restart and a resume from the button', async () => {
+    const world = await World.start(undefined, { durable: true });
+    lying(world, { parameters_digest: digest('{}') });
+    world.move(1);
+    await world.swap();
+    await world.restart();
+    world.runtime.resume('a button');
+    assert.equal(world.move(1).decision.reason, 'execution-boundary: receipt_mismatch');
+    assert.equal(world.lift().outcome.status, 'enacted');
+  });
 
   it("takes a faithful receipt under another adapter's key as a deviation", async () => {
     const world = await World.start();
