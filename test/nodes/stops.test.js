@@ -31,7 +31,7 @@ onBothDrivers("the mobile-base template's stops", (driver) => {
     await robot.runtime.stop();
     robot.runtime = await robot.deployment.startRuntime();
     await robot.staysStopped('policy: outranked');
-    assert.match(cli('resume').stdout, /ends teleop's takeover of ros2_topic:\/cmd_vel/);
+    assert.match(cli('resume').stdout, /ends teleop's takeover of ros2_topic:cmd_vel/);
     await robot.reaches(0.2);
   });
 

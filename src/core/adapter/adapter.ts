@@ -128,7 +128,7 @@ export class Adapter {
       if (anomaly) report(anomaly.event, anomaly.detail);
       for (const lane of this.#lanes.values()) {
         if (anomaly) lane.stop(anomaly.event.toUpperCase());
-        if (this.#runtime.silent) lane.stop('RUNTIME_SILENT');
+        if (this.#runtime.silent) lane.stopWhere(() => 'RUNTIME_SILENT');
         lane.watch();
         next = Math.min(next, lane.deadline - clock.elapsed(), lane.route.action.safe_action?.after_ms ?? next);
       }
