@@ -1,5 +1,4 @@
 import type { Policy } from './compile.js';
-import type { Schema } from './extensions.js';
 import type { Shape } from './shape.js';
 
 /** The most combinations of different publishers' values that one decision weighs. */
@@ -75,7 +74,7 @@ export function combinations(readings: Readings): Readings[] {
 
 /** The fields of a state that are converted and logged, or nothing for all: those that rules read, and the small ones. */
 export function convertedFields({ state }: Policy, name: string): string[] | undefined {
-  const { definition, fields: read } = (state.get(name) ?? {}) as { definition?: Schema; fields?: string[] };
+  const { definition, fields: read } = state.get(name) ?? {};
   if (!definition || !read || definition.join) return undefined;
   const { fields } = definition.shape;
   const converted = fields.filter((field) => read.includes(field.name) || isSmall(field.shape));
