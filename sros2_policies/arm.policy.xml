@@ -13,6 +13,9 @@
           <topics publish="ALLOW">
             <topic>joint_states</topic>
             <topic>estop</topic>
+            <topic>dynamic_joint_states</topic>
+            <topic>arm_controller/*state</topic>
+            <topic>*/transition_event</topic>
             <topic>/tf</topic>
             <topic>/tf_static</topic>
             <topic>/clock</topic>
@@ -22,6 +25,7 @@
           </topics>
           <topics subscribe="ALLOW">
             <topic>arm_controller/joint_trajectory</topic>
+            <topic>*robot_description</topic>
             <topic>/clock</topic>
             <topic>/parameter_events</topic>
           </topics>
@@ -29,6 +33,13 @@
             <action>arm_controller/follow_joint_trajectory</action>
             <action>gripper_controller/gripper_cmd</action>
           </actions>
+          <!-- What ros2_control and its spawner need to start. -->
+          <services reply="ALLOW" request="ALLOW">
+            <service>controller_manager/*</service>
+          </services>
+          <services reply="ALLOW">
+            <service>arm_controller/query_state</service>
+          </services>
           <!-- For a pause button. No proposer may have these. -->
           <services request="ALLOW">
             <service>interlock/pause</service>

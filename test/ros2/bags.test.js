@@ -490,6 +490,36 @@ execution_boundaries:
   });
 });
 
+describe('policy replay of stamps and missing state', () => {
+  const PROPOSALS = '/interlock/proposals/planner/base_velocity';
+  let dir;
+  before(() => {
+    dir = fresh('robot');
+    assert.equal(interlock(['init', dir, '--single-user']).status, 0);
+  });
+  async function replay(messages) {
+    const file = fresh('run.mcap');
+    await writeMcap(file, messages);
+    return interlock(['policy', 'replay', file, '--dir', dir, '--manifest', join(dir, 'manifest.yaml')]);
+  }
+
+  it('refuses a bag without a state that the rules read, on which both policies would agree', async () => {
+    const { status, stderr } = await replay(commands({ topic: PROPOSALS }));
+    assert.equal(status, 2);
+    assert.match(stderr, /has no message on \/scan, \/estop, which the rules read/);
+  });
+
+  it('denies a command that was stamped long before it was recorded', async () => {
+    const text = `std_msgs/Header header\nTwist twist${HEADER}${dependency('geometry_msgs/Twist', TWIST_TEXT)}`;
+    const data = encoder(text)({ header: { stamp: { sec: Math.floor(START_MS / 1000) - 20 } }, twist: {} });
+    const { status, stdout } = await replay([
+      command(10, 0, { type: `${TWIST}Stamped`, definition: ros2msg(text), data }),
+    ]);
+    assert.equal(status, 1);
+    assert.match(stdout, /allow -> deny \(proposal: stale\)/);
+  });
+});
+
 describe('numbers in `log show`', () => {
   it('are whole where they are integers, and never base64', () => {
     const value = toLossless({ sec: 1_800_000_123, ranges: new Float32Array([0.2, Number.POSITIVE_INFINITY]) });
