@@ -9,6 +9,7 @@ import {
   proposalNames,
   proposesOverRos,
   resolveName,
+  trajectoryTopicOf,
 } from './names.js';
 
 /** One ROS 2 name that a manifest uses. Keystores are granted from this list, and proofs are checked against it. */
@@ -62,8 +63,7 @@ export function channelsOf(manifest: Manifest): Channel[] {
     add('link', channelName(manifest, 'receipts', adapter.id), enclave, runtime, [id]);
     add('link', channelName(manifest, 'status', adapter.id), enclave, runtime, [id]);
     if (target.options.use_sim_time === true) add('clock', '/clock', [], enclave, [id]);
-    // A trajectory controller takes commands on a topic beside its action.
-    const topic = name.replace(/\/follow_joint_trajectory$/, '/joint_trajectory');
+    const topic = trajectoryTopicOf(name);
     const type = target.schema ?? manifest.actions[action_kinds[0] as string]?.schema;
     if (type === FOLLOW_TRAJECTORY && !targets.includes(topic)) add('control', topic, [], [], [id]);
   }

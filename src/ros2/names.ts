@@ -29,6 +29,11 @@ export function isWrappedAs(schema: string, target: string): boolean {
   return (schema === TWIST && target === TWIST_STAMPED) || (schema === TRAJECTORY && target === FOLLOW_TRAJECTORY);
 }
 
+/** A trajectory controller takes commands on this topic too, beside its action. */
+export function trajectoryTopicOf(action: string): string {
+  return action.replace(/[^/]+$/, 'joint_trajectory');
+}
+
 export function hasRosTarget(boundary: Boundary): boolean {
   return boundary.target.kind.startsWith('ros2_');
 }

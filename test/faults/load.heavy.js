@@ -69,7 +69,8 @@ describe('a 20 Hz stream', () => {
 
       const sent = new Map();
       for (let number = 1; number <= 20 * SECONDS; number++) {
-        const x = 0.001 + number / 1e6;
+        // Each is slower than the last, so that the acceleration limit changes none.
+        const x = 0.001 - number / 1e7;
         sent.set(x, Date.now());
         await Promise.all([send(x), sleep(50)]);
       }

@@ -324,6 +324,8 @@ export class World {
 
   boot() {
     this.log = new Log(this.pathOf('runtime'));
+    // A test ends a runtime by closing its log, which would fail a sync that is under way.
+    this.log.database.syncInBackground = async () => {};
     this.runtime = new Runtime({
       clock: this.clock,
       log: this.log,

@@ -3,7 +3,15 @@ import type { Finding } from '../../core/boundary/provider.js';
 import { partiesOf } from '../../core/manifest/parties.js';
 import type { Boundary, Manifest } from '../../core/manifest/schema.js';
 import type { Driver, Peer } from '../drivers/driver.js';
-import { channelName, hasRosTarget, mediumOf, proposalNames, proposesOverRos, resolveName } from '../names.js';
+import {
+  channelName,
+  hasRosTarget,
+  mediumOf,
+  proposalNames,
+  proposesOverRos,
+  resolveName,
+  TRAJECTORY,
+} from '../names.js';
 import { problem, remark } from './finding.js';
 
 export type Graph = Pick<Driver, 'writers' | 'readers'>;
@@ -56,6 +64,12 @@ export function targetFindings(graph: Graph, manifest: Manifest, boundary: Bound
   if (readers.length === 0) {
     const fix = `Start the controller, or correct resource in ${place}. ${UNSEEN}`;
     findings.push(problem('no-subscriber', `Nothing subscribes to ${name}.`, fix));
+  }
+  if (type === TRAJECTORY) {
+    const message = `With its default parameters, joint_trajectory_controller discards any stop that is sent on ${name}.`;
+    findings.push(
+      remark('arm-stop', message, `Make ${place} its follow_joint_trajectory action, as the template does.`),
+    );
   }
   if (boundary.target.options.latched !== true && readers.some(({ latched }) => latched)) {
     const message = `A subscriber of ${name} is transient-local, so the adapter does not match it.`;

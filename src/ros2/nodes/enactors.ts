@@ -5,27 +5,29 @@ import type { JsonObject } from '../../core/protocol/canonical.js';
 import { toResult } from '../../core/protocol/lossless.js';
 import type { Driver, Message } from '../drivers/driver.js';
 import { actionShapes } from '../interfaces.js';
-import { FOLLOW_TRAJECTORY, isWrappedAs, resolveName, sros2Configuration } from '../names.js';
+import { FOLLOW_TRAJECTORY, isWrappedAs, resolveName, sros2Configuration, trajectoryTopicOf } from '../names.js';
 import { trajectoryOf } from '../policies/trajectory.js';
 import { WRITER_QOS } from './qos.js';
 import { stampOf } from './stamp.js';
 
 const SERVICE_TIMEOUT_MS = 30_000;
 const CANCEL_TIMEOUT_MS = 1000;
+/** A subscriber that starts late gets the command in effect, and none of those before it. */
+const LATCHED_QOS = { ...WRITER_QOS, latched: true, depth: 1 };
 
 export function rosEnactor(driver: Driver, manifest: Manifest, boundary: Boundary): Enactor {
   const { target, action_kinds } = boundary;
   const schema = manifest.actions[action_kinds[0] as string]?.schema as string;
   const [name, type] = [resolveName(manifest, target.resource), target.schema ?? schema];
   if (target.kind === 'ros2_service') return serviceEnactor(driver, name, type);
-  if (type === FOLLOW_TRAJECTORY) return trajectoryEnactor(driver, name);
+  if (type === FOLLOW_TRAJECTORY) return trajectoryEnactor(driver, name, boundary);
   if (target.kind === 'ros2_action') return actionEnactor(driver, name, type);
   return topicEnactor(driver, name, type, boundary, isWrappedAs(schema, type));
 }
 
 function topicEnactor(driver: Driver, name: string, type: string, boundary: Boundary, addHeader: boolean): Enactor {
   const { latched, use_sim_time, use_wall_time, frame_id = '' } = boundary.target.options;
-  const publisher = driver.publisher(name, type, { ...WRITER_QOS, latched: latched === true });
+  const publisher = driver.publisher(name, type, latched === true ? LATCHED_QOS : WRITER_QOS);
   // A controller gives a zero stamp its own time, whichever clock that is, so its timeout works.
   let stamp: unknown = stampOf(0);
   const clock =
@@ -37,20 +39,24 @@ function topicEnactor(driver: Driver, name: string, type: string, boundary: Boun
     header: { stamp: use_wall_time === true ? stampOf(Date.now()) : stamp, frame_id },
     twist,
   });
-  // The graph does not say whose a writer is, so each waived enclave accounts for one.
-  const waivers = (sros2Configuration(boundary)?.waivers ?? []) as { code: string }[];
-  const waived = waivers.filter(({ code }) => code === 'other-writer').length;
   return {
     enact: (value) => publisher.publish(addHeader ? withHeader(value) : value),
     listeners: () => publisher.listeners(),
     lossy: () => driver.readers(name).some(({ reliable }) => !reliable),
-    rivals: () => driver.writers(name).length - waived,
+    rivals: rivalsOn(driver, name, boundary),
     close() {
       if (clock) clock.close();
       // The last stop is still on its way.
       setTimeout(() => publisher.close(), 2000).unref();
     },
   };
+}
+
+/** The graph does not say whose a writer is, so each waived enclave accounts for one. */
+function rivalsOn(driver: Driver, topic: string, boundary: Boundary): () => number {
+  const waivers = (sros2Configuration(boundary)?.waivers ?? []) as { code: string }[];
+  const waived = waivers.filter(({ code }) => code === 'other-writer').length;
+  return () => driver.writers(topic).length - waived;
 }
 
 /** A request cannot be taken back, so a stop does not cut the call short. */
@@ -72,11 +78,12 @@ function serviceEnactor(driver: Driver, name: string, type: string): Enactor {
  * A trajectory controller holds its position when its goal is cancelled. It has no message that means "stop" under its
  * default parameters, so a trajectory without points is enacted as the cancellation of every goal.
  */
-function trajectoryEnactor(driver: Driver, name: string): Enactor {
+function trajectoryEnactor(driver: Driver, name: string, boundary: Boundary): Enactor {
   const goals = actionEnactor(driver, name, FOLLOW_TRAJECTORY);
   const defaults = normalizer(actionShapes(FOLLOW_TRAJECTORY).goal)({});
   return {
     ...goals,
+    rivals: rivalsOn(driver, trajectoryTopicOf(name), boundary),
     enact(value, enactment) {
       if (trajectoryOf(value).points.length === 0) return goals.cancelAll();
       return goals.enact(value.trajectory ? value : { ...defaults, trajectory: value }, enactment);
