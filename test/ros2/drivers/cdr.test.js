@@ -4,8 +4,10 @@ import { MessageReader } from '@foxglove/rosmsg2-serialization';
 import fc from 'fast-check';
 import { decoderOf } from '../../../dist/ros2/drivers/cdr/decode.js';
 import { encoderOf } from '../../../dist/ros2/drivers/cdr/encode.js';
+import { list, struct } from '../../../dist/ros2/drivers/shapes.js';
 import { messageShape } from '../../../dist/ros2/interfaces.js';
-import { EXAMPLES } from './support/examples.js';
+import { EXAMPLES, emptyTrajectory } from './support/examples.js';
+import { cases } from './support/generated.js';
 
 const codec = (type) => ({
   encode: encoderOf(messageShape(type)),
@@ -65,5 +67,87 @@ describe('CDR codec', () => {
     assert.throws(() => encode({ x: 0, y: 0 }), /undefined where float64/);
     assert.throws(() => codec('std_msgs/msg/UInt8').encode({ data: 256 }), RangeError);
     assert.throws(() => codec('unique_identifier_msgs/msg/UUID').encode({ uuid: [1] }), /1 items where 16/);
+  });
+});
+
+describe('CDR decoding within limits', () => {
+  const TRAJECTORY = 'trajectory_msgs/msg/JointTrajectory';
+  const carry = (shape, message, options) => decoderOf(shape, options)(encoderOf(shape)(message));
+  const jsonLength = (message) =>
+    JSON.stringify(message, (_, value) => (ArrayBuffer.isView(value) ? [...value] : value)).length;
+
+  it('gives exactly the wanted fields of any message', () => {
+    const property = fc.property(cases, fc.array(fc.boolean(), { minLength: 5 }), ([shape, message], wanted) => {
+      const fields = Object.keys(message).filter((_, index) => wanted[index]);
+      const expected = Object.fromEntries(fields.map((name) => [name, message[name]]));
+      assert.deepEqual(carry(shape, message, { fields }).message, expected);
+    });
+    fc.assert(property, { seed: 2, numRuns: 500 });
+  });
+
+  it('gives a message or a cause for any damaged bytes', () => {
+    const property = fc.property(cases, fc.nat(), fc.nat(255), ([shape, message], at, byte) => {
+      const cdr = Buffer.from(encoderOf(shape)(message));
+      cdr[at % cdr.length] = byte;
+      try {
+        assert.deepEqual(Object.keys(decoderOf(shape, {})(cdr).message), Object.keys(message));
+      } catch (error) {
+        assert.match(String(error.why), /^(malformed|oversized)$/, error.stack);
+      }
+    });
+    fc.assert(property, { seed: 3, numRuns: 500 });
+  });
+
+  it('counts only the wanted fields towards maxBytes', () => {
+    const shape = struct('test/msg/Blob', { data: list({ type: 'uint8' }), name: { type: 'string' } });
+    const message = { data: new Uint8Array(5000), name: 'abc' };
+    assert.deepEqual(carry(shape, message, { fields: ['name'], maxBytes: 12 }), {
+      message: { name: 'abc' },
+      bytes: 12,
+    });
+    assert.throws(() => carry(shape, message, { fields: ['name'], maxBytes: 11 }), { why: 'oversized' });
+    assert.throws(() => carry(shape, message, { maxBytes: 5000 }), { why: 'oversized' });
+  });
+
+  it('takes the longest trajectory that fits in 1 MiB of JSON, and refuses one a little longer', () => {
+    const perPoint = jsonLength(emptyTrajectory(2)) - jsonLength(emptyTrajectory(1));
+    const fitting = Math.floor(2 ** 20 / perPoint);
+    const shape = messageShape(TRAJECTORY);
+    assert.equal(carry(shape, emptyTrajectory(fitting), {}).message.points.length, fitting);
+    assert.throws(() => carry(shape, emptyTrajectory((fitting * 1.05) | 0), {}), { why: 'oversized' });
+  });
+
+  it('refuses a long list by its length, without reading an item', () => {
+    const shape = messageShape(TRAJECTORY);
+    const cdr = Buffer.from(encoderOf(shape)(emptyTrajectory(40_000)));
+    cdr.fill(0xff, cdr.length - 40_000 * 24);
+    assert.throws(() => decoderOf(shape, {})(cdr), { why: 'oversized' });
+  });
+
+  it('adds up lists inside lists', () => {
+    const row = struct('test/msg/Row', { cells: list(struct('test/msg/Cell', { occupied: { type: 'bool' } })) });
+    const rows = Array(300).fill({ cells: Array(300).fill({ occupied: true }) });
+    assert.throws(() => carry(struct('test/msg/Grid', { rows: list(row) }), { rows }, {}), { why: 'oversized' });
+  });
+
+  it('passes any number of items of one size, and a bounded number of others', () => {
+    const behind = (item) => struct('test/msg/Long', { items: list(item), last: { type: 'int8' } });
+    const points = { items: Array(200_000).fill({ x: 1, y: 2, z: 3 }), last: 7 };
+    const names = { items: Array(70_000).fill(''), last: 7 };
+    const fields = ['last'];
+    assert.deepEqual(carry(behind(messageShape('geometry_msgs/msg/Point32')), points, { fields }).message, { last: 7 });
+    assert.throws(() => carry(behind({ type: 'string' }), names, { fields }), { why: 'oversized' });
+  });
+
+  it('reads big-endian CDR, and refuses other encodings and a NUL inside a string', () => {
+    const shape = struct('test/msg/Mixed', { name: { type: 'string' }, data: list({ type: 'uint16' }) });
+    const decode = (hex) => decoderOf(shape, {})(Buffer.from(hex.replaceAll(' ', ''), 'hex')).message;
+    const body = `00000014 ${'0102'.repeat(20)}`;
+    assert.deepEqual(decode(`00000000 00000004 61626300 ${body}`), {
+      name: 'abc',
+      data: new Uint16Array(20).fill(258),
+    });
+    assert.throws(() => decode(`00060000 00000004 61626300 ${body}`), { why: 'malformed' });
+    assert.throws(() => decode(`00000000 00000004 61006300 ${body}`), { why: 'malformed' });
   });
 });

@@ -1,20 +1,22 @@
 import assert from 'node:assert/strict';
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { ROOT, ROS_SOURCED, until } from '../../support/process.js';
+import { until } from '../../support/process.js';
 import { EXAMPLES } from './support/examples.js';
-import { collect, echoed, GRIPPER, RELIABLE, SET_BOOL, STRING, securedNetwork } from './support/network.js';
+import {
+  canRun,
+  collect,
+  echoed,
+  GRIPPER,
+  PAIRS,
+  RELIABLE,
+  SET_BOOL,
+  STRING,
+  securedNetwork,
+} from './support/network.js';
 
-const RCLNODEJS = ROS_SOURCED && existsSync(join(ROOT, 'node_modules/rclnodejs'));
 const patient = () => AbortSignal.timeout(30_000);
 const goal = (position, max_effort = 5) => ({ command: { position, max_effort } });
 
-for (const [name, peerName] of [
-  ['cyclonedds', 'cyclonedds'],
-  ['cyclonedds', 'rclnodejs'],
-  ['rclnodejs', 'rclnodejs'],
-  ['rclnodejs', 'cyclonedds'],
-]) {
+for (const [name, peerName] of PAIRS) {
   describe(`driver contract: ${name}, with a peer on ${peerName}`, () => {
     let network;
     let peer;
@@ -23,7 +25,7 @@ for (const [name, peerName] of [
     const keep = (endpoint) => opened[opened.push(endpoint) - 1];
 
     before(async function () {
-      if ([name, peerName].includes('rclnodejs') && !RCLNODEJS) this.skip();
+      if (!canRun(name, peerName)) this.skip();
       network = await securedNetwork();
       const parameters = { 'trust.bundle': 'a/b.json', strict: true };
       [peer, driver] = await Promise.all([

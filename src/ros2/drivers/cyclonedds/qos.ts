@@ -1,4 +1,5 @@
 import type { Peer, Qos } from '../driver.js';
+import { millisecondsOf, nanosecondsOf } from '../time.js';
 import { dds } from './library.js';
 import { Memory } from './memory.js';
 
@@ -26,7 +27,7 @@ export function setEndpointQos(qos: number, { reliable, latched, depth, leaseMs,
   dds.qset_reliability(qos, Number(reliable), 0);
   dds.qset_durability(qos, Number(latched));
   if (latched) dds.qset_durability_service(qos, 0, KEEP_LAST, depth, UNLIMITED, UNLIMITED, UNLIMITED);
-  if (leaseMs !== undefined) dds.qset_liveliness(qos, AUTOMATIC, Math.round(leaseMs * 1e6));
+  if (leaseMs !== undefined) dds.qset_liveliness(qos, AUTOMATIC, nanosecondsOf(leaseMs));
   dds.qset_writer_data_lifecycle(qos, false);
   if (userData) setUserData(qos, userData);
 }
@@ -42,7 +43,7 @@ export function readEndpointQos(qos: number): Omit<Peer, 'type'> {
   dds.qget_reliability(qos, reliability, null);
   dds.qget_durability(qos, durability);
   dds.qget_liveliness(qos, null, lease);
-  const leaseMs = lease[0] === FOREVER ? Infinity : Math.round(Number(lease[0]) / 1000) / 1000;
+  const leaseMs = lease[0] === FOREVER ? Infinity : millisecondsOf(lease[0] as bigint);
   return { reliable: reliability[0] !== 0, latched: durability[0] !== 0, leaseMs };
 }
 

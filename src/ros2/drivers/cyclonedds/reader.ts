@@ -1,5 +1,6 @@
 import koffi from 'koffi';
 import { type Drops, TURN_MS } from '../limits.js';
+import { millisecondsOf } from '../time.js';
 import { dds, serdata } from './library.js';
 import { Memory } from './memory.js';
 import { unwatch, type Waker, watch } from './wake.js';
@@ -93,7 +94,7 @@ export class Reader<Item> implements Waker {
       if (!view.getUint8(at + INFO.valid)) return undefined;
       return this.consumer.convert({
         cdr: () => bytesOf(sample),
-        sentAt: Number(view.getBigInt64(at + INFO.sentAt, true) / 1000n) / 1000,
+        sentAt: millisecondsOf(view.getBigInt64(at + INFO.sentAt, true)),
         writer: view.getBigUint64(at + INFO.writer, true),
       });
     } finally {

@@ -62,9 +62,6 @@ export interface Addon
   deserialize(...args: [...TypeName, cdr: Buffer, struct: Buffer]): void;
 
   createPublisher(node: Handle, ...args: [...TypeName, topic: string, qos: Profile]): Handle;
-  publishRawMessage(publisher: Handle, cdr: Buffer): void;
-  getSubscriptionCount(publisher: Handle): number;
-  waitForAllAcked(publisher: Handle, nanoseconds: bigint): boolean;
   createSubscription(node: Handle, ...args: [...TypeName, topic: string, options: { qos: Profile }]): Handle;
 
   createClient(node: Handle, service: string, name: string, pkg: string, qos: Profile): Handle;

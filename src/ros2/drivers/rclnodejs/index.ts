@@ -13,7 +13,7 @@ export async function openRclnodejs(options: NodeOptions): Promise<Driver> {
   let closing: Promise<void> | undefined;
   return {
     name: 'rclnodejs',
-    leases: false,
+    leases: true,
     publisher: (...args) => topics.publisher(...args),
     subscribe: (...args) => topics.subscribe(...args),
     client: (...args) => client(node, ...args),

@@ -2,29 +2,65 @@
 import koffi from 'koffi';
 import { type Handle, rcl } from './addon.js';
 
-type Call = (...values: unknown[]) => number;
+/** An rcl struct, as its bytes or as its address. */
+export type Struct = ArrayBufferView | bigint;
 
-const SIGNATURES = {
-  rcl_take_serialized_message: 'int(void*, void*, void*, void*)',
-  rcl_subscription_get_publisher_count: 'int(void*, void*)',
-  rcl_take_request_with_info: 'int(void*, void*, void*)',
-  rcl_send_response: 'int(void*, void*, void*)',
-  rcl_service_get_service_name: 'str(void*)',
-  rcutils_error_is_set: 'bool()',
-  rcutils_reset_error: 'void()',
-};
+const SIGNATURES = [
+  'int rcl_event_fini(void *)',
+  'int rcl_node_fini(void *)',
+  'int rcl_node_init(void *, str, str, void *, void *)',
+  'int rcl_publish_serialized_message(void *, void *, void *)',
+  'int rcl_publisher_fini(void *, void *)',
+  'int rcl_publisher_get_subscription_count(void *, void *)',
+  'int rcl_publisher_init(void *, void *, void *, str, void *)',
+  'int rcl_publisher_wait_for_all_acked(void *, int64)',
+  'int rcl_send_response(void *, void *, void *)',
+  'str rcl_service_get_service_name(void *)',
+  'int rcl_subscription_event_init(void *, void *, int)',
+  'int rcl_subscription_fini(void *, void *)',
+  'int rcl_subscription_get_publisher_count(void *, void *)',
+  'int rcl_subscription_init(void *, void *, void *, str, void *)',
+  'int rcl_take_event(void *, void *)',
+  'int rcl_take_request_with_info(void *, void *, void *)',
+  'int rcl_take_serialized_message(void *, void *, void *, void *)',
+  'bool rcutils_error_is_set()',
+  'void rcutils_reset_error()',
+] as const;
 
-let calls: Record<keyof typeof SIGNATURES, Call> | undefined;
+type NameOf<Signature> = Signature extends `${string} ${infer Name}(${string}` ? Name : never;
+type Calls = Record<NameOf<(typeof SIGNATURES)[number]>, (...values: unknown[]) => number>;
 
-export function native(): NonNullable<typeof calls> {
+/** Room for any of the structs that rcl returns by value, whose sizes differ between distributions. */
+const RETURNED = koffi.struct({ bytes: koffi.array('uint8', 1024, 'Typed') });
+
+let calls: Calls | undefined;
+
+export function native(): Calls {
   if (calls) return calls;
   const library = koffi.load('librcl.so');
-  const entries = Object.entries(SIGNATURES).map(([name, signature]) => {
-    const [result, ...parameters] = signature.split(/[(), ]+/);
-    return [name, library.func(name, result as string, parameters.filter(Boolean))];
-  });
-  calls = Object.fromEntries(entries) as NonNullable<typeof calls>;
+  const functions = SIGNATURES.map((signature) => library.func(signature));
+  calls = Object.fromEntries(functions.map((each) => [each.info.name, each])) as unknown as Calls;
   return calls;
+}
+
+/** The bytes of the struct that a function without parameters returns. */
+export function returnedBy(name: string): Buffer {
+  return Buffer.from(koffi.load('librcl.so').func(name, RETURNED, [])().bytes);
+}
+
+/** Throws rcl's explanation, unless the call went well. */
+export function succeed(result: number): void {
+  if (result === 0) return;
+  const explanation = returnedBy('rcutils_get_error_string');
+  native().rcutils_reset_error();
+  throw new Error(explanation.toString('utf8', 0, explanation.indexOf(0)));
+}
+
+const count = new BigUint64Array(1);
+
+/** What one of rcl's counting functions gives, or 0 if it fails. */
+export function countOf(name: keyof Calls & `${string}_count`, entity: Struct): number {
+  return native()[name](entity, count) === 0 ? Number(count[0]) : 0;
 }
 
 /**
@@ -32,15 +68,10 @@ export function native(): NonNullable<typeof calls> {
  * from there without asking what kind of handle it was given.
  */
 export function firstMember(handle: Handle): bigint {
-  return rcl().getNanoseconds(handle);
+  return BigInt.asUintN(64, rcl().getNanoseconds(handle));
 }
 
-/** A copy of an `rcl_subscription_t` or `rcl_service_t`, each of which is one pointer. It is good until the release. */
-export function structOf(handle: Handle): BigInt64Array {
-  return BigInt64Array.of(firstMember(handle));
-}
-
-/** A source timestamp in milliseconds. */
-export function millisecondsOf(nanoseconds: bigint): number {
-  return Number(nanoseconds / 1000n) / 1000;
+/** A copy of a publisher, subscription or service, each of which is one pointer. It is good until the release. */
+export function structOf(handle: Handle): Struct {
+  return BigUint64Array.of(firstMember(handle));
 }

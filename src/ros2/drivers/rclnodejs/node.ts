@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { isMainThread } from 'node:worker_threads';
 import { InterlockError, messageOf } from '../../../core/errors.js';
 import type { Endpoint, NodeOptions } from '../driver.js';
+import { MAX_MESSAGE_BYTES } from '../limits.js';
 import { type Handle, rcl } from './addon.js';
 
 /** Other middleware, such as Zenoh, accepts ROS 2's security settings and does not apply the permissions. */
@@ -11,7 +12,7 @@ const IDLE_MS = 1000;
 /** CYCLONEDDS_URI overrides these. A killed node leaves the graph soon, and closing never waits for a stalled reader. */
 const CYCLONE_DEFAULTS = [
   '<Discovery><LeaseDuration>4s</LeaseDuration><SPDPInterval>1s</SPDPInterval></Discovery>',
-  '<Internal><MaxSampleSize>16MiB</MaxSampleSize><WriterLingerDuration>0s</WriterLingerDuration></Internal>',
+  `<Internal><MaxSampleSize>${MAX_MESSAGE_BYTES}B</MaxSampleSize><WriterLingerDuration>0s</WriterLingerDuration></Internal>`,
 ].join('');
 
 function checkMiddleware(): void {
@@ -92,7 +93,7 @@ export class RclNode {
   }
 
   /** Makes an rcl entity. rcl does not say why it could not, and a missing grant is the usual cause. */
-  create(what: string, make: (node: Handle) => Handle): Handle {
+  create<Entity>(what: string, make: (node: Handle) => Entity): Entity {
     try {
       if (!openNodes.has(this.options)) throw new Error('the node is closed');
       return make(this.handle);
@@ -102,7 +103,7 @@ export class RclNode {
     }
   }
 
-  /** An endpoint that closes once, at the latest with the node. */
+  /** An endpoint that closes once. Those still open close with the node, latest first. */
   endpoint(close: () => void): Endpoint & { readonly open: boolean } {
     const endpoint = {
       open: true,
@@ -134,7 +135,7 @@ export class RclNode {
   }
 
   close(): void {
-    for (const endpoint of this.#endpoints) endpoint.close();
+    for (const endpoint of [...this.#endpoints].reverse()) endpoint.close();
     openNodes.delete(this.options);
     rcl().triggerGuardCondition(this.#guard);
     this.#executor.stop();

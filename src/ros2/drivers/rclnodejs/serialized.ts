@@ -1,34 +1,45 @@
 import koffi from 'koffi';
-import type { Struct } from '../../../core/policy/shape.js';
+import type { Struct as Shape } from '../../../core/policy/shape.js';
 import { decoderOf } from '../cdr/decode.js';
 import type { Sample, SubscribeOptions } from '../driver.js';
 import { Drops, TURN_MS } from '../limits.js';
-import { millisecondsOf, native } from './native.js';
+import { millisecondsOf } from '../time.js';
+import { native, returnedBy, type Struct, succeed } from './native.js';
 
 /** Offsets in an `rmw_message_info_t`, whose size is less than this in every distribution. */
 const INFO = { sentAt: 0, writer: 40, size: 128 };
 /** Offsets in an `rmw_serialized_message_t`. */
-const MESSAGE = { buffer: 0, length: 8, allocator: 24, size: 64 };
+const MESSAGE = { buffer: 0, length: 8, capacity: 16, allocator: 24, size: 64 };
 const GUID_BYTES = 16;
 
-const info = Buffer.alloc(INFO.size);
-let message: Buffer | undefined;
+/** Takes one turn's messages from a subscription. */
+export type Drain = (subscription: Struct, endpoint: { open: boolean }) => void;
 
-/** The one buffer that rcl copies each message into, and grows as it needs. */
-function sharedMessage(): Buffer {
-  if (message) return message;
-  const words = koffi.struct({ words: koffi.array('uint64', 5) });
-  const allocator = koffi.load('librcutils.so').func('rcutils_get_default_allocator', words, [])();
-  message = Buffer.alloc(MESSAGE.size);
-  koffi.encode(message, MESSAGE.allocator, words, allocator);
-  return message;
+const info = Buffer.alloc(INFO.size);
+const outgoing = Buffer.alloc(MESSAGE.size);
+let incoming: Buffer | undefined;
+
+/** The one buffer that rcl copies each message into, and resizes as it needs. */
+function incomingMessage(): Buffer {
+  incoming ??= Buffer.concat(
+    [Buffer.alloc(MESSAGE.allocator), returnedBy('rcutils_get_default_allocator')],
+    MESSAGE.size,
+  );
+  return incoming;
 }
 
-/** Returns the function that takes one turn's messages from an `rcl_subscription_t`. rcl expands none of them. */
-export function drainOf(shape: Struct, options: SubscribeOptions, receive: (samples: Sample[]) => void) {
+export function publish(publisher: Struct, cdr: Buffer): void {
+  outgoing.writeBigUInt64LE(koffi.address(cdr), MESSAGE.buffer);
+  outgoing.writeUInt32LE(cdr.length, MESSAGE.length);
+  outgoing.writeUInt32LE(cdr.length, MESSAGE.capacity);
+  succeed(native().rcl_publish_serialized_message(publisher, outgoing, null));
+}
+
+/** Messages are taken serialized, so rcl expands none of them. */
+export function drainOf(shape: Shape, options: SubscribeOptions, receive: (samples: Sample[]) => void): Drain {
   const decode = decoderOf(shape, options);
   const drops = new Drops(options);
-  const taken = sharedMessage();
+  const taken = incomingMessage();
 
   function convert(): Sample {
     const cdr = koffi.view(taken.readBigUInt64LE(MESSAGE.buffer), taken.readUInt32LE(MESSAGE.length));
@@ -39,7 +50,7 @@ export function drainOf(shape: Struct, options: SubscribeOptions, receive: (samp
     };
   }
 
-  return (subscription: ArrayBufferView, endpoint: { open: boolean }): void => {
+  return (subscription, endpoint) => {
     const samples: Sample[] = [];
     const deadline = performance.now() + TURN_MS;
     while (endpoint.open && native().rcl_take_serialized_message(subscription, taken, info, null) === 0) {

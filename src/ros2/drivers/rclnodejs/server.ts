@@ -3,8 +3,9 @@ import { decoderOf } from '../cdr/decode.js';
 import type { Endpoint, RequestHandler, ServeOptions } from '../driver.js';
 import { TURN_MS } from '../limits.js';
 import { Requests, type Service } from '../requests.js';
+import { millisecondsOf } from '../time.js';
 import { rcl } from './addon.js';
-import { millisecondsOf, native, structOf } from './native.js';
+import { native, type Struct, structOf } from './native.js';
 import type { RclNode } from './node.js';
 import { type Exchange, SERVICE_QOS } from './services.js';
 import { slotOf, typeName } from './slot.js';
@@ -15,8 +16,7 @@ const INFO = { sentAt: 0, requestId: 16, size: 40 };
 /** Takes the next request into `struct`, if there is one, and gives the way to answer it. */
 export type Server = (struct: Buffer) => { sentAt: number | undefined; send(response: Buffer): void } | undefined;
 
-/** `service` is an `rcl_service_t`, or its address. */
-export function timedServer(service: ArrayBufferView | bigint): Server {
+export function timedServer(service: Struct): Server {
   return (struct) => {
     const info = Buffer.alloc(INFO.size);
     if (native().rcl_take_request_with_info(service, info, struct) !== 0) return undefined;

@@ -1,38 +1,43 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageShape } from '../../interfaces.js';
 import type { Peer, Publisher, Qos, Sample, SubscribeOptions, Subscription } from '../driver.js';
-import { rcl } from './addon.js';
+import { type Handle, rcl } from './addon.js';
 import { OwnEndpoints, profileOf } from './graph.js';
-import { native, structOf } from './native.js';
+import { LeasedNode, leasedNodeName } from './leased.js';
+import { countOf, native, type Struct, structOf } from './native.js';
 import type { RclNode } from './node.js';
-import { drainOf } from './serialized.js';
+import { type Drain, drainOf, publish } from './serialized.js';
 import { slotOf, typeName } from './slot.js';
 
 const LINGER_MS = 500;
+/** The binding's thread waits only for what the binding made, so a leased subscription is polled. */
+const POLL_MS = 5;
 
 /** A node's publishers and subscriptions, and everyone else's. */
 export class Topics {
   readonly #writers = new OwnEndpoints();
   readonly #readers = new OwnEndpoints();
+  #leased: LeasedNode | undefined;
 
   constructor(private readonly node: RclNode) {}
 
   publisher(topic: string, type: string, qos: Qos): Publisher {
-    const addon = rcl();
     const { encode } = slotOf(messageShape(type));
-    const handle = this.node.create(`publish ${topic}`, (node) =>
-      addon.createPublisher(node, ...typeName(type), topic, profileOf(qos)),
-    );
-    this.#writers.add(handle, topic);
+    const { struct, release } = this.node.create(`publish ${topic}`, (node) => {
+      if (qos.leaseMs !== undefined) return this.#leasedNode().publisher(topic, type, qos, qos.leaseMs);
+      const handle = rcl().createPublisher(node, ...typeName(type), topic, profileOf(qos));
+      return { struct: structOf(handle), release: () => handle.release() };
+    });
+    this.#writers.add(struct, topic, this.#ownerOf(qos));
     const endpoint = this.node.endpoint(() => {
-      this.#writers.delete(handle);
-      handle.release();
+      this.#writers.delete(struct);
+      release();
     });
     return {
       publish(message) {
-        if (endpoint.open) addon.publishRawMessage(handle, encode(message));
+        if (endpoint.open) publish(struct, encode(message));
       },
-      listeners: () => (endpoint.open ? addon.getSubscriptionCount(handle) : 0),
+      listeners: () => (endpoint.open ? countOf('rcl_publisher_get_subscription_count', struct) : 0),
       close: endpoint.close,
     };
   }
@@ -43,46 +48,66 @@ export class Topics {
     options: SubscribeOptions,
     receive: (samples: Sample[]) => void,
   ): Subscription {
-    const addon = rcl();
     const shape = messageShape(type);
     // This names the package to build, if the type is not built.
     slotOf(shape);
     const drain = drainOf(shape, options, receive);
-    const handle = this.node.create(`subscribe to ${topic}`, (node) =>
-      addon.createSubscription(node, ...typeName(type), topic, { qos: profileOf(options) }),
+    return this.node.create(`subscribe to ${topic}`, (node) =>
+      options.leaseMs === undefined
+        ? this.#watch(
+            rcl().createSubscription(node, ...typeName(type), topic, { qos: profileOf(options) }),
+            topic,
+            drain,
+          )
+        : this.#poll(this.#leasedNode().subscription(topic, type, options, options.leaseMs), topic, drain),
     );
-    const subscription = structOf(handle);
-    this.#readers.add(handle, topic);
-    const endpoint = this.node.watch(
-      '_subscriptions',
-      handle,
-      () => drain(subscription, endpoint),
-      () => this.#readers.delete(handle),
-    );
-    const count = new BigUint64Array(1);
-    const publishers = () =>
-      endpoint.open && native().rcl_subscription_get_publisher_count(subscription, count) === 0 ? Number(count[0]) : 0;
-    return { publishers, close: endpoint.close };
   }
 
   writers(topic: string): Peer[] {
-    return this.#writers.others(
-      this.node.options,
-      topic,
-      rcl().getPublishersInfoByTopic(this.node.handle, topic, false),
-    );
+    const entries = rcl().getPublishersInfoByTopic(this.node.handle, topic, false);
+    return this.#writers.others(this.node.options.namespace, topic, entries);
   }
 
   readers(topic: string): Peer[] {
-    return this.#readers.others(
-      this.node.options,
-      topic,
-      rcl().getSubscriptionsInfoByTopic(this.node.handle, topic, false),
-    );
+    const entries = rcl().getSubscriptionsInfoByTopic(this.node.handle, topic, false);
+    return this.#readers.others(this.node.options.namespace, topic, entries);
   }
 
   async acknowledged(): Promise<void> {
-    const pending = () => this.#writers.handles().some((writer) => !rcl().waitForAllAcked(writer, 0n));
-    for (const deadline = performance.now() + LINGER_MS; pending() && performance.now() < deadline; ) await sleep(5);
+    const isPending = (writer: Struct) => native().rcl_publisher_wait_for_all_acked(writer, 0) !== 0;
+    const deadline = performance.now() + LINGER_MS;
+    while (this.#writers.structs().some(isPending) && performance.now() < deadline) await sleep(5);
+  }
+
+  #watch(handle: Handle, topic: string, drain: Drain): Subscription {
+    const struct = structOf(handle);
+    this.#readers.add(struct, topic, this.node.options.name);
+    const closed = () => this.#readers.delete(struct);
+    const endpoint = this.node.watch('_subscriptions', handle, () => drain(struct, endpoint), closed);
+    const publishers = () => (endpoint.open ? countOf('rcl_subscription_get_publisher_count', struct) : 0);
+    return { publishers, close: endpoint.close };
+  }
+
+  #poll({ struct, alive, release }: ReturnType<LeasedNode['subscription']>, topic: string, drain: Drain): Subscription {
+    this.#readers.add(struct, topic, leasedNodeName(this.node.options.name));
+    const timer = setInterval(() => drain(struct, endpoint), POLL_MS);
+    const endpoint = this.node.endpoint(() => {
+      clearInterval(timer);
+      this.#readers.delete(struct);
+      release();
+    });
+    return { publishers: () => (endpoint.open ? alive() : 0), close: endpoint.close };
+  }
+
+  #ownerOf({ leaseMs }: Qos): string {
+    return leaseMs === undefined ? this.node.options.name : leasedNodeName(this.node.options.name);
+  }
+
+  #leasedNode(): LeasedNode {
+    if (this.#leased) return this.#leased;
+    const leased = new LeasedNode(this.node);
+    this.node.endpoint(() => leased.release());
+    this.#leased = leased;
+    return leased;
   }
 }

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { ROS_SOURCED, start, until } from '../../../support/process.js';
 import { EXAMPLES } from '../support/examples.js';
-import { collect, DOMAIN, GRIPPER, RELIABLE, SET_BOOL, securedNetwork } from '../support/network.js';
+import { collect, GRIPPER, RELIABLE, SET_BOOL, securedNetwork } from '../support/network.js';
 
 const TRAJECTORY = 'trajectory_msgs/msg/JointTrajectory';
 
@@ -32,15 +32,7 @@ describe("cyclonedds with ROS 2's own tools", () => {
   before(async function () {
     if (!ROS_SOURCED) this.skip();
     const network = await securedNetwork();
-    env = {
-      ...process.env,
-      PYTHONUNBUFFERED: '1',
-      ROS_DOMAIN_ID: DOMAIN,
-      ROS_SECURITY_ENABLE: 'true',
-      ROS_SECURITY_STRATEGY: 'Enforce',
-      ROS_SECURITY_KEYSTORE: network.keystore,
-      ROS_SECURITY_ENCLAVE_OVERRIDE: '/peer',
-    };
+    env = network.rosEnv();
     driver = await network.open('cyclonedds', 'local', { namespace: '/robot1', parameters: { bundle: 'a/b.json' } });
   });
   afterEach(() => Promise.all(children.splice(0).map((child) => child.stop('SIGKILL'))));

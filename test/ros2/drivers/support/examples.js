@@ -54,3 +54,11 @@ export const EXAMPLES = {
     integer_range: [],
   },
 };
+
+/** A JointTrajectory of that many points, each with nothing in it. */
+export function emptyTrajectory(length) {
+  const none = new Float64Array();
+  const time_from_start = { sec: 0, nanosec: 0 };
+  const point = { positions: none, velocities: none, accelerations: none, effort: none, time_from_start };
+  return { header, joint_names: [], points: Array(length).fill(point) };
+}

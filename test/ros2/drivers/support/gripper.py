@@ -1,4 +1,4 @@
-"""An rclpy node that serves /switch and /grip. A goal at position 2 runs until it is cancelled."""
+"""An rclpy node that serves /switch and /grip. A goal at position 2 runs until it is cancelled; one at 3 refuses."""
 import time
 
 import rclpy
@@ -11,15 +11,20 @@ from std_srvs.srv import SetBool
 
 def grip(goal):
     position = goal.request.command.position
-    while position == 2 and not goal.is_cancel_requested:
+    print(f'goal {position}')
+    while position >= 2 and not goal.is_cancel_requested:
         time.sleep(0.01)
     goal.canceled() if goal.is_cancel_requested else goal.succeed()
     return GripperCommand.Result(position=position)
 
 
+def cancel(goal):
+    return CancelResponse.REJECT if goal.request.command.position == 3 else CancelResponse.ACCEPT
+
+
 rclpy.init()
 node = rclpy.create_node('gripper')
 node.create_service(SetBool, '/switch', lambda request, _: SetBool.Response(success=request.data, message='rclpy ✓'))
-ActionServer(node, GripperCommand, '/grip', grip, cancel_callback=lambda _: CancelResponse.ACCEPT,
+ActionServer(node, GripperCommand, '/grip', grip, cancel_callback=cancel,
              callback_group=ReentrantCallbackGroup())
 rclpy.spin(node, MultiThreadedExecutor(3))

@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { LOOPBACK_ENV } from '../../../../dist/ros2/drivers/loopback.js';
-import { openDriver } from '../../../../dist/ros2/drivers/open.js';
+import { defaultDriver, openDriver } from '../../../../dist/ros2/drivers/open.js';
+import { rcl } from '../../../../dist/ros2/drivers/rclnodejs/addon.js';
 import { writeKeystore } from '../../../../dist/ros2/sros2/keystore/write.js';
 import { scratch, start, until } from '../../../support/process.js';
 
@@ -9,6 +10,22 @@ export const RELIABLE = { reliable: true, latched: false, depth: 256 };
 export const STRING = 'std_msgs/msg/String';
 export const SET_BOOL = 'std_srvs/srv/SetBool';
 export const GRIPPER = 'control_msgs/action/GripperCommand';
+
+/** The driver under test, and its peer's. */
+export const PAIRS = [
+  ['cyclonedds', 'cyclonedds'],
+  ['cyclonedds', 'rclnodejs'],
+  ['rclnodejs', 'rclnodejs'],
+  ['rclnodejs', 'cyclonedds'],
+];
+
+/** rclnodejs needs ROS 2, and a secured Cyclone DDS does not reliably match another vendor. */
+export function canRun(...drivers) {
+  if (!drivers.includes('rclnodejs')) return true;
+  if (defaultDriver() !== 'rclnodejs') return false;
+  Object.assign(process.env, LOOPBACK_ENV);
+  return !drivers.includes('cyclonedds') || rcl().getRMWImplementationIdentifier() === 'rmw_cyclonedds_cpp';
+}
 
 const OWN = ['ros_discovery_info', 'rt/parameter_events'];
 const ALL = [...OWN, 'rt/*', 'rq/*', 'rr/*'];
@@ -44,6 +61,25 @@ export async function securedNetwork() {
     keystore,
     options,
     open: (driver, name, more) => openDriver(driver, options(name, more)),
+    /** Calls `main(driver, ...args)` in a process of its own. It can refer to nothing else. */
+    run(driver, main, ...args) {
+      const open = new URL('../../../../dist/ros2/drivers/open.js', import.meta.url);
+      const source = `const [name, options, ...args] = JSON.parse(process.argv[1]);
+        const { openDriver } = await import('${open}');
+        await (${main})(await openDriver(name, options), ...args);`;
+      const task = JSON.stringify([driver, options('peer'), ...args]);
+      return start(process.execPath, ['--input-type=module', '-e', source, task]);
+    },
+    /** The environment in which ROS 2's own nodes join as the peer. */
+    rosEnv: () => ({
+      ...process.env,
+      PYTHONUNBUFFERED: '1',
+      ROS_DOMAIN_ID: DOMAIN,
+      ROS_SECURITY_ENABLE: 'true',
+      ROS_SECURITY_STRATEGY: 'Enforce',
+      ROS_SECURITY_KEYSTORE: keystore,
+      ROS_SECURITY_ENCLAVE_OVERRIDE: '/peer',
+    }),
     /** Starts peer.js, which echoes these types. */
     async peer(driver, types = [STRING], { env, ...more } = {}) {
       const script = fileURLToPath(new URL('peer.js', import.meta.url));
@@ -56,17 +92,24 @@ export async function securedNetwork() {
   };
 }
 
+/** Counts by cause, and the callback that adds to them. */
+export function tally() {
+  const dropped = {};
+  const onDropped = (cause, count) => {
+    dropped[cause] = (dropped[cause] ?? 0) + count;
+  };
+  return { dropped, onDropped };
+}
+
 /** Subscribes, and keeps what arrives and the counts of what was dropped. */
 export function collect(driver, topic, type, options) {
-  const seen = { samples: [], messages: [], dropped: {} };
-  const onDropped = (cause, count) => {
-    seen.dropped[cause] = (seen.dropped[cause] ?? 0) + count;
-  };
+  const { dropped, onDropped } = tally();
+  const seen = { samples: [], messages: [], dropped };
   const subscription = driver.subscribe(topic, type, { ...RELIABLE, onDropped, ...options }, (samples) => {
     seen.samples.push(...samples);
     seen.messages.push(...samples.map(({ message }) => message));
   });
-  return Object.assign(seen, { close: () => subscription.close() });
+  return Object.assign(seen, { close: () => subscription.close(), publishers: () => subscription.publishers() });
 }
 
 /** A publisher to the peer, and what the peer sends back. */
