@@ -55,7 +55,10 @@ export interface Endpoint {
 }
 
 export interface Subscription extends Endpoint {
-  /** How many publishers are matched and alive. Cheap enough to call 40 times a second. */
+  /**
+   * How many publishers are matched and alive. Without `leaseMs`, a dead one counts until DDS discovery removes it.
+   * Cheap enough to call 40 times a second.
+   */
   publishers(): number;
 }
 

@@ -4,7 +4,7 @@ import { collect, RELIABLE, STRING } from './support/network.js';
 import { withDriver } from './support/suite.js';
 
 const LATCHED = { reliable: true, latched: true, depth: 1 };
-const LEASED = { ...LATCHED, leaseMs: 1500 };
+const LEASED = { ...LATCHED, leaseMs: 1000 };
 
 function publishOnce(driver, topic, qos, data) {
   driver.publisher(topic, 'std_msgs/msg/String', qos).publish({ data });

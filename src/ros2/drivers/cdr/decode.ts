@@ -9,16 +9,17 @@ import { isFixed, type Price, skipperOf } from './skip.js';
 /** Throws `Unfit`. What it returns does not refer to `cdr`. */
 export type Decode = (cdr: Buffer) => Pick<Sample, 'message' | 'bytes'>;
 
-/** The items of the converted lists may come to this much JSON, or to `maxBytes` if that is more. */
-const JSON_BYTES = 2 ** 20;
 /** How many items of varying size may be passed on the way to a wanted field. */
 const MAX_PASSED_ITEMS = 65_536;
 
+/** The items of the converted lists may come to this much JSON. */
+export const jsonAllowance = (maxBytes = 0) => Math.max(2 ** 20, maxBytes);
+
 /** Numbers go into one typed array, which is no larger than they were on the wire. Other items each become a value. */
-const priceToConvert: Price = (item) => (isNumeric(item.type) ? 0 : leastJson(item) + ','.length);
+export const priceToConvert: Price = (item) => (isNumeric(item.type) ? 0 : leastJson(item) + ','.length);
 const priceToPass: Price = (item) => (isFixed(item) ? 0 : 1);
 
-/** The length of the shortest JSON for a value with all its fields written out, apart from the items of its lists. */
+/** At most the length of the JSON for a value with all its fields written out, apart from the items of its lists. */
 function leastJson(shape: Shape): number {
   if (shape.type === 'list' || shape.type === 'string') return 1;
   if (shape.type !== 'struct') return shape.type === 'bool' ? 'true'.length : 1;
@@ -37,7 +38,7 @@ export function decoderOf(shape: Struct, { fields, maxBytes }: Pick<SubscribeOpt
 
   /** Where each member starts, and how many bytes the wanted ones take. */
   function measure(input: Input): { starts: number[]; bytes: number } {
-    const converted = { left: Math.max(JSON_BYTES, maxBytes ?? 0) };
+    const converted = { left: jsonAllowance(maxBytes) };
     const passed = { left: MAX_PASSED_ITEMS };
     const starts = [];
     let bytes = HEADER_BYTES;

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { InterlockError } from '../../../core/errors.js';
+import { CYCLONE_INTERNAL } from '../cyclone-settings.js';
 import type { NodeOptions } from '../driver.js';
-import { MAX_MESSAGE_BYTES } from '../limits.js';
 import { dds, plugins } from './library.js';
 import { check, forgetStrangers, withLogCaptured } from './log.js';
 import { setUserData, withQos } from './qos.js';
@@ -11,16 +11,12 @@ import { keepAlive } from './wake.js';
 const ALREADY_EXISTS = -4;
 const configuration = (xml: string) => `<CycloneDDS><Domain>${xml}</Domain></CycloneDDS>`;
 /**
- * CYCLONEDDS_URI overrides these. Closing a writer must not wait for a stalled reader, hence no lingering.
+ * CYCLONEDDS_URI overrides these.
  * The lease stays at the 10 s of other nodes: when it runs out on one side only, the two never authenticate again.
  */
 const DEFAULTS = configuration(`
   <Discovery><SPDPInterval>1s</SPDPInterval></Discovery>
-  <Internal>
-    <MaxSampleSize>${MAX_MESSAGE_BYTES}B</MaxSampleSize>
-    <WriteBatch>true</WriteBatch>
-    <WriterLingerDuration>0s</WriterLingerDuration>
-  </Internal>`);
+  <Internal>${CYCLONE_INTERNAL}<WriteBatch>true</WriteBatch></Internal>`);
 const LOCALHOST = configuration('<General><Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces></General>');
 
 const FILES = {

@@ -1,18 +1,18 @@
 import { resolve } from 'node:path';
 import { isMainThread } from 'node:worker_threads';
 import { InterlockError, messageOf } from '../../../core/errors.js';
+import { CYCLONE_INTERNAL } from '../cyclone-settings.js';
 import type { Endpoint, NodeOptions } from '../driver.js';
-import { MAX_MESSAGE_BYTES } from '../limits.js';
 import { type Handle, rcl } from './addon.js';
 
 /** Other middleware, such as Zenoh, accepts ROS 2's security settings and does not apply the permissions. */
 const PROVEN_RMW = /^rmw_(cyclonedds|fastrtps|fastrtps_dynamic)_cpp$/;
 const LISTS = ['_subscriptions', '_clients', '_services', '_actionClients', '_actionServers', '_guards'] as const;
 const IDLE_MS = 1000;
-/** CYCLONEDDS_URI overrides these. A killed node leaves the graph soon, and closing never waits for a stalled reader. */
+/** CYCLONEDDS_URI overrides these. A killed node leaves the graph soon. */
 const CYCLONE_DEFAULTS = [
   '<Discovery><LeaseDuration>4s</LeaseDuration><SPDPInterval>1s</SPDPInterval></Discovery>',
-  `<Internal><MaxSampleSize>${MAX_MESSAGE_BYTES}B</MaxSampleSize><WriterLingerDuration>0s</WriterLingerDuration></Internal>`,
+  `<Internal>${CYCLONE_INTERNAL}</Internal>`,
 ].join('');
 
 function checkMiddleware(): void {

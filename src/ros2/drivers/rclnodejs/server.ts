@@ -5,6 +5,7 @@ import { TURN_MS } from '../limits.js';
 import { Requests, type Service } from '../requests.js';
 import { millisecondsOf } from '../time.js';
 import { rcl } from './addon.js';
+import { measurerOf } from './measure.js';
 import { native, type Struct, structOf } from './native.js';
 import type { RclNode } from './node.js';
 import { type Exchange, SERVICE_QOS } from './services.js';
@@ -32,6 +33,7 @@ export function responder(shapes: Exchange, service: Service) {
   const requestSlot = slotOf(shapes.request);
   const responseSlot = slotOf(shapes.response);
   const decode = decoderOf(shapes.request, service.options);
+  const measure = measurerOf(shapes.request, service.options.maxBytes);
   const requests = new Requests(service);
   return (server: Server, endpoint: { open: boolean }): void => {
     const deadline = performance.now() + TURN_MS;
@@ -40,7 +42,7 @@ export function responder(shapes: Exchange, service: Service) {
       if (!taken) break;
       requests.take({
         sentAt: taken.sentAt,
-        convert: () => decode(requestSlot.cdr()).message,
+        convert: () => decode(requestSlot.cdr(measure)).message,
         respond(response) {
           if (endpoint.open) taken.send(responseSlot.fill(response));
         },

@@ -25,6 +25,7 @@ export function slotOf(shape: Struct): Slot {
 class Slot {
   readonly encode: Encode;
   readonly #decode: Decode;
+  readonly #address: bigint;
   readonly #type: TypeName;
   readonly #struct: Buffer;
   readonly #free: () => void;
@@ -40,6 +41,7 @@ class Slot {
       const symbol = this.#type.join('__');
       const address = library.func(`void *${symbol}__create()`)();
       const [fini, init] = [library.func(`void ${symbol}__fini(void *)`), library.func(`bool ${symbol}__init(void *)`)];
+      this.#address = address;
       // rclnodejs reads only the address of this Buffer.
       this.#struct = Buffer.from(koffi.view(address, 1));
       this.#free = () => fini(address);
@@ -58,9 +60,13 @@ class Slot {
     return take(this.#struct);
   }
 
-  /** Throws on a message that did not parse: rmw_cyclonedds hands over the part that did, and only leaves an error. */
-  cdr(): Buffer {
+  /**
+   * Throws on a message that did not parse: rmw_cyclonedds hands over the part that did, and only leaves an error.
+   * `measure` may refuse the message before it is serialized.
+   */
+  cdr(measure?: (address: bigint) => void): Buffer {
     if (native().rcutils_error_is_set()) throw MALFORMED;
+    measure?.(this.#address);
     try {
       return rcl().serialize(...this.#type, this.#struct);
     } catch {

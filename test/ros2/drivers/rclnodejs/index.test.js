@@ -3,9 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { defaultDriver } from '../../../../dist/ros2/drivers/open.js';
 import { rcl } from '../../../../dist/ros2/drivers/rclnodejs/addon.js';
 import { profileOf } from '../../../../dist/ros2/drivers/rclnodejs/graph.js';
+import { measurerOf } from '../../../../dist/ros2/drivers/rclnodejs/measure.js';
 import { RclNode } from '../../../../dist/ros2/drivers/rclnodejs/node.js';
 import { slotOf } from '../../../../dist/ros2/drivers/rclnodejs/slot.js';
+import { messageShape } from '../../../../dist/ros2/interfaces.js';
 import { until } from '../../../support/process.js';
+import { EXAMPLES, emptyTrajectory } from '../support/examples.js';
 import { collect, echoed, RELIABLE, STRING, securedNetwork } from '../support/network.js';
 
 describe('rclnodejs driver', () => {
@@ -44,6 +47,19 @@ describe('rclnodejs driver', () => {
     } finally {
       node.close();
     }
+  });
+
+  it("measures a message in C's layout, and refuses none that is within the limits", () => {
+    function serialize(type, message, maxBytes) {
+      const slot = slotOf(messageShape(type));
+      slot.take(() => slot.fill(message));
+      return slot.cdr(measurerOf(messageShape(type), maxBytes));
+    }
+    const trajectory = 'trajectory_msgs/msg/JointTrajectory';
+    for (const [type, message] of Object.entries(EXAMPLES)) serialize(type, message, serialize(type, message).length);
+    assert.throws(() => serialize(trajectory, emptyTrajectory(40_000)), { why: 'oversized' });
+    assert.throws(() => serialize(trajectory, EXAMPLES[trajectory], 30_000), { why: 'oversized' });
+    assert.throws(() => serialize(STRING, { data: 'x'.repeat(101) }, 100), { why: 'oversized' });
   });
 
   it("counts a writer that has taken this node's name", async () => {
