@@ -1,5 +1,5 @@
 import { actionShapes, messageShape, serviceShapes } from '../interfaces.js';
-import type { Message, Qos } from './driver.js';
+import type { Qos } from './driver.js';
 import { struct } from './shapes.js';
 
 /** The values of `action_msgs/msg/GoalStatus`. */
@@ -10,11 +10,6 @@ export const CANCEL = { accepted: 0, rejected: 1, unknownGoal: 2, alreadyEnded: 
 
 export const STATUS_TYPE = 'action_msgs/msg/GoalStatusArray';
 export const STATUS_QOS: Qos = { reliable: true, latched: true, depth: 1 };
-
-/** The `goal_id` of a message, as text. */
-export function goalKey({ goal_id }: Message): string {
-  return Buffer.from((goal_id as { uuid: Uint8Array }).uuid).toString('hex');
-}
 
 /** The services and topics that make up an action, by the last part of their names. */
 export function actionParts(type: string) {

@@ -88,6 +88,7 @@ export interface ActionClient extends Endpoint {
   /**
    * Asks the server to cancel every goal, whoever sent it, and waits for a server if there is none yet. Resolves once
    * the server has accepted or has nothing to cancel. Rejects if it refuses, or if the signal is aborted first.
+   * A goal that is sent before this settles may be cancelled too.
    */
   cancelAll(signal: AbortSignal): Promise<void>;
 }
@@ -122,7 +123,10 @@ export interface Driver {
   /** Whether `leaseMs` works. Where it does not, it is ignored, and only DDS discovery removes a dead publisher. */
   readonly leases: boolean;
   publisher(topic: string, type: string, qos: Qos): Publisher;
-  /** Delivers what has queued up as one batch, oldest first. A busy topic cannot starve the others, or timers. */
+  /**
+   * Delivers what has queued up as one batch, oldest first. A busy topic cannot starve the others, or timers.
+   * Secured Fast DDS gives latched messages to only one of a node's subscriptions to a topic, so close the old one first.
+   */
   subscribe(topic: string, type: string, options: SubscribeOptions, receive: (samples: Sample[]) => void): Subscription;
   client(service: string, type: string): Client;
   /** A request that is dropped gets no response. At most 1,024 are unanswered at a time. */

@@ -3,7 +3,6 @@ import { createRequire } from 'node:module';
 import { InterlockError } from '../../core/errors.js';
 import type { Driver, DriverName, NodeOptions } from './driver.js';
 import { showParameters } from './parameters.js';
-import { withRevival } from './revival.js';
 
 /** rclnodejs where that package is installed and ROS 2 is sourced with interlock_msgs; otherwise the embedded driver. */
 export function defaultDriver(): DriverName {
@@ -19,7 +18,7 @@ export function defaultDriver(): DriverName {
 
 /** Joins the ROS 2 graph as one node. Only the chosen driver's code is loaded. */
 export async function openDriver(name: DriverName | undefined, options: NodeOptions): Promise<Driver> {
-  const driver = withRevival(await openNode(name ?? defaultDriver(), options));
+  const driver = await openNode(name ?? defaultDriver(), options);
   try {
     if (options.parameters) showParameters(driver, `${options.namespace}/${options.name}`, options.parameters);
   } catch (error) {

@@ -53,6 +53,9 @@ for (const name of ['cyclonedds', 'rclnodejs']) {
       client.send(goal(3), patient()).catch(() => {});
       await until(() => server.output.includes('goal 3'));
       await assert.rejects(client.cancelAll(patient()), /the server of \/grip refuses to cancel/);
+      client.close();
+      const successor = keep(suite.driver.actionClient('/grip', GRIPPER));
+      await assert.rejects(successor.cancelAll(patient()), /refuses to cancel/);
     });
   });
 }

@@ -12,15 +12,16 @@ const FOLLOW = 'control_msgs/action/FollowJointTrajectory';
 const GRIP = { command: { position: 1, max_effort: 1 } };
 const patient = () => AbortSignal.timeout(30_000);
 
-function streamSensors(driver) {
+/** Reliably, since whether so large a best-effort message arrives depends on the kernel's socket buffers. */
+function publishSensors(driver) {
   const header = { stamp: { sec: 1, nanosec: 2 }, frame_id: 'camera' };
-  const qos = { reliable: false, latched: false, depth: 1 };
+  const qos = { reliable: true, latched: true, depth: 1 };
   const camera = driver.publisher('/image', 'sensor_msgs/msg/Image', qos);
   const lidar = driver.publisher('/cloud', 'sensor_msgs/msg/PointCloud2', qos);
   const image = { header, height: 480, width: 640, encoding: 'rgb8', is_bigendian: 0, step: 1920 };
   const cloud = { header, height: 1, width: 312_500, fields: [], is_bigendian: false, is_dense: true };
-  setInterval(() => camera.publish({ ...image, data: new Uint8Array(921_600) }), 130);
-  setInterval(() => lidar.publish({ ...cloud, point_step: 16, row_step: 5e6, data: new Uint8Array(5e6) }), 300);
+  camera.publish({ ...image, data: new Uint8Array(921_600) });
+  lidar.publish({ ...cloud, point_step: 16, row_step: 5e6, data: new Uint8Array(5e6) });
 }
 
 for (const name of ['cyclonedds', 'rclnodejs']) {
@@ -29,11 +30,11 @@ for (const name of ['cyclonedds', 'rclnodejs']) {
     const { keep, run } = suite;
 
     it('converts only the wanted fields of an image and a cloud', async () => {
-      const options = { reliable: false, depth: 1, maxBytes: 1000 };
+      const options = { latched: true, depth: 1, maxBytes: 1000 };
       const subscribe = (topic, type, fields) => keep(collect(suite.driver, topic, type, { ...options, fields }));
       const images = subscribe('/image', 'sensor_msgs/msg/Image', ['header', 'width']);
       const clouds = subscribe('/cloud', 'sensor_msgs/msg/PointCloud2', ['width', 'is_dense']);
-      run(streamSensors);
+      run(publishSensors);
       await until(() => images.messages.length && clouds.messages.length);
       const header = { stamp: { sec: 1, nanosec: 2 }, frame_id: 'camera' };
       assert.deepEqual(images.messages[0], { header, width: 640 });

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { actionParts } from '../action-types.js';
+import { actionParts, STATUS_QOS, STATUS_TYPE } from '../action-types.js';
 import { cancelAll } from '../cancel-all.js';
-import type { ActionClient, Driver, GoalResult, Message } from '../driver.js';
+import type { ActionClient, GoalResult, Message } from '../driver.js';
+import { MAX_MESSAGE_BYTES } from '../limits.js';
 import { pursue } from '../pursue.js';
 import type { Node } from './node.js';
 import { createClient } from './services.js';
@@ -29,13 +30,23 @@ export function createActionClient(node: Node, action: string, type: string): Ac
     return pursue({ action, ...calls, hasLeft, watchMs: WATCH_MS }, goal, signal);
   }
 
+  async function cancelEvery(signal: AbortSignal): Promise<void> {
+    if (!open) throw new Error(`the client of ${action} was closed`);
+    let status: Message | undefined;
+    const options = { ...STATUS_QOS, maxBytes: MAX_MESSAGE_BYTES };
+    const statuses = subscribe(node, `${action}/_action/status`, STATUS_TYPE, options, (samples) => {
+      status = samples.at(-1)?.message;
+    });
+    try {
+      await cancelAll({ action, cancelGoal: cancels.call, status: () => status }, signal);
+    } finally {
+      statuses.close();
+    }
+  }
+
   const close = node.own(() => {
     open = false;
     for (const each of clients) each.close();
   });
-  const server = {
-    cancelGoal: cancels.call,
-    subscribe: (...args: Parameters<Driver['subscribe']>) => subscribe(node, ...args),
-  };
-  return { ready, send, cancelAll: (signal) => cancelAll(action, server, signal), close };
+  return { ready, send, cancelAll: cancelEvery, close };
 }

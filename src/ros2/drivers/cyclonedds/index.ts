@@ -1,5 +1,6 @@
 import { messageShape, serviceShapes } from '../../interfaces.js';
 import type { Driver, NodeOptions, Peer } from '../driver.js';
+import { withRevival } from '../revival.js';
 import { createActionClient } from './action-client.js';
 import { createActionServer } from './action-server.js';
 import { Codec } from './codec.js';
@@ -17,7 +18,7 @@ export async function openCyclonedds(options: NodeOptions): Promise<Driver> {
     return graph[side](`rt${topic}`);
   };
 
-  return {
+  return withRevival({
     name: 'cyclonedds',
     leases: true,
     publisher: (topic, type, qos) => node.writer(`rt${topic}`, new Codec(messageShape(type)), qos),
@@ -31,5 +32,5 @@ export async function openCyclonedds(options: NodeOptions): Promise<Driver> {
     writers: peers('publication'),
     readers: peers('subscription'),
     close: () => node.close(),
-  };
+  });
 }

@@ -1,11 +1,11 @@
 import { actionParts } from '../action-types.js';
 import { cancelAll } from '../cancel-all.js';
-import type { ActionClient, Driver, GoalResult, Message } from '../driver.js';
+import type { ActionClient, GoalResult, Message } from '../driver.js';
 import { type GoalServer, pursue } from '../pursue.js';
 import { rcl } from './addon.js';
 import type { RclNode } from './node.js';
 import { requester, SERVICE_QOS, untilReady } from './services.js';
-import { slotOf, typeName } from './slot.js';
+import { Slot, slotOf, typeName } from './slot.js';
 
 /** For goals, results, cancellations, feedback and status. */
 export const ACTION_QOS = [
@@ -17,12 +17,7 @@ export const ACTION_QOS = [
 ];
 const WATCH_MS = 100;
 
-export function actionClient(
-  node: RclNode,
-  topics: Pick<Driver, 'subscribe'>,
-  action: string,
-  type: string,
-): ActionClient {
+export function actionClient(node: RclNode, action: string, type: string): ActionClient {
   const addon = rcl();
   const parts = actionParts(type);
   const [pkg, , name] = typeName(type);
@@ -31,15 +26,21 @@ export function actionClient(
   const cancels = requester(parts.cancel_goal, addon.actionSendCancelRequest, addon.actionTakeCancelResponse);
   const handle = node.create(`call ${action}`, (on) => addon.actionCreateClient(on, action, name, pkg, ...ACTION_QOS));
 
+  // A status lists every recent goal, so it is converted only when it is wanted.
+  const statusSlot = new Slot(parts.status);
+  let hasStatus = false;
+
   function drain(): void {
     for (const exchange of [goals, results, cancels]) exchange.drain(handle);
-    // Nothing reads these two, but the node would be woken until they are taken.
+    // Nothing reads feedback, but the node would be woken until it is taken.
     slotOf(parts.feedback).take((struct) => addon.actionTakeFeedback(handle, struct));
-    slotOf(parts.status).take((struct) => addon.actionTakeStatus(handle, struct));
+    if (statusSlot.update((struct) => addon.actionTakeStatus(handle, struct))) hasStatus = true;
   }
 
   const endpoint = node.watch('_actionClients', handle, drain, () => {
     for (const exchange of [goals, results, cancels]) exchange.close();
+    hasStatus = false;
+    statusSlot.release();
   });
   const ready = () => endpoint.open && addon.actionServerIsAvailable(node.handle, handle);
 
@@ -59,7 +60,8 @@ export function actionClient(
 
   async function cancelEvery(signal: AbortSignal): Promise<void> {
     await untilReady(endpoint, ready, signal);
-    return cancelAll(action, { ...server, subscribe: (...args) => topics.subscribe(...args) }, signal);
+    const status = () => (hasStatus ? statusSlot.kept() : undefined);
+    return cancelAll({ ...server, status }, signal);
   }
 
   return { ready, send, cancelAll: cancelEvery, close: endpoint.close };

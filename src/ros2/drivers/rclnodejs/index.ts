@@ -1,6 +1,8 @@
 import type { Driver, NodeOptions } from '../driver.js';
+import { withRevival } from '../revival.js';
 import { actionClient } from './action-client.js';
 import { serveAction } from './action-server.js';
+import { rcl } from './addon.js';
 import { RclNode } from './node.js';
 import { serve } from './server.js';
 import { client } from './services.js';
@@ -11,14 +13,14 @@ export async function openRclnodejs(options: NodeOptions): Promise<Driver> {
   const node = new RclNode({ ...options });
   const topics = new Topics(node);
   let closing: Promise<void> | undefined;
-  return {
+  const driver: Driver = {
     name: 'rclnodejs',
     leases: true,
     publisher: (...args) => topics.publisher(...args),
     subscribe: (...args) => topics.subscribe(...args),
     client: (...args) => client(node, ...args),
     serve: (...args) => serve(node, ...args),
-    actionClient: (...args) => actionClient(node, topics, ...args),
+    actionClient: (...args) => actionClient(node, ...args),
     serveAction: (...args) => serveAction(node, topics, ...args),
     writers: (topic) => (closing ? [] : topics.writers(topic)),
     readers: (topic) => (closing ? [] : topics.readers(topic)),
@@ -27,4 +29,5 @@ export async function openRclnodejs(options: NodeOptions): Promise<Driver> {
       return closing;
     },
   };
+  return rcl().getRMWImplementationIdentifier() === 'rmw_cyclonedds_cpp' ? withRevival(driver) : driver;
 }

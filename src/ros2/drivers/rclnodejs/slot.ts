@@ -22,10 +22,11 @@ export function slotOf(shape: Struct): Slot {
  * One message in its C layout. rcl gives requests and responses in no other form. The layout
  * differs between distributions, so only ROS 2's own code touches it: what goes in and comes out is CDR.
  */
-class Slot {
+export class Slot {
   readonly encode: Encode;
   readonly #decode: Decode;
   readonly #address: bigint;
+  readonly release: () => void;
   readonly #type: TypeName;
   readonly #struct: Buffer;
   readonly #free: () => void;
@@ -41,6 +42,8 @@ class Slot {
       const symbol = this.#type.join('__');
       const address = library.func(`void *${symbol}__create()`)();
       const [fini, init] = [library.func(`void ${symbol}__fini(void *)`), library.func(`bool ${symbol}__init(void *)`)];
+      const destroy = library.func(`void ${symbol}__destroy(void *)`);
+      this.release = () => destroy(address);
       this.#address = address;
       // rclnodejs reads only the address of this Buffer.
       this.#struct = Buffer.from(koffi.view(address, 1));
@@ -81,6 +84,16 @@ class Slot {
     } catch {
       return undefined;
     }
+  }
+
+  /** Lets rcl replace the message in the slot, which stays as it is if rcl has none. Read it with `kept`. */
+  update<T>(take: (struct: Buffer) => T): T {
+    return take(this.#struct);
+  }
+
+  kept(): Message | undefined {
+    native().rcutils_reset_error();
+    return this.message();
   }
 
   fill(message: Message): Buffer {
