@@ -125,7 +125,8 @@ export interface Driver {
   publisher(topic: string, type: string, qos: Qos): Publisher;
   /**
    * Delivers what has queued up as one batch, oldest first. A busy topic cannot starve the others, or timers.
-   * Secured Fast DDS gives latched messages to only one of a node's subscriptions to a topic, so close the old one first.
+   * On Fast DDS, a second latched subscription to a topic makes the first match anew, and get those messages again.
+   * If their QoS differs, the second gets the latched messages only once the first is closed.
    */
   subscribe(topic: string, type: string, options: SubscribeOptions, receive: (samples: Sample[]) => void): Subscription;
   client(service: string, type: string): Client;

@@ -29,6 +29,19 @@ for (const name of ['cyclonedds', 'rclnodejs']) {
       assert.deepEqual(await writers(), first);
     });
 
+    it('send their latched message to a second subscription, and count for both', async () => {
+      run(publishOnce, '/again', LEASED, 'kept');
+      const first = keep(collect(suite.driver, '/again', STRING, LEASED));
+      await until(() => first.messages.length);
+      const second = keep(collect(suite.driver, '/again', STRING, { ...LEASED, fields: [] }));
+      await until(() => second.messages.length && first.publishers() === 1 && second.publishers() === 1);
+      assert.deepEqual(second.messages[0], {});
+      assert.equal(second.samples[0].writer, first.samples[0].writer);
+      first.close();
+      assert.equal(first.publishers(), 0);
+      await until(() => second.publishers() === 1);
+    });
+
     it('are counted until they close', async () => {
       const seen = keep(collect(suite.driver, '/counted', STRING, LATCHED));
       assert.equal(seen.publishers(), 0);

@@ -98,6 +98,10 @@ export function rcl(): Addon {
   return addon;
 }
 
+export function isCyclone(): boolean {
+  return rcl().getRMWImplementationIdentifier() === 'rmw_cyclonedds_cpp';
+}
+
 function load(): Addon {
   if (!process.env.AMENT_PREFIX_PATH) {
     throw new InterlockError('usage', `ROS 2 is not sourced. Source its setup.bash, ${OTHER_DRIVER}.`);

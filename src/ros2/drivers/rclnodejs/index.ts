@@ -2,7 +2,7 @@ import type { Driver, NodeOptions } from '../driver.js';
 import { withRevival } from '../revival.js';
 import { actionClient } from './action-client.js';
 import { serveAction } from './action-server.js';
-import { rcl } from './addon.js';
+import { isCyclone } from './addon.js';
 import { RclNode } from './node.js';
 import { serve } from './server.js';
 import { client } from './services.js';
@@ -29,5 +29,5 @@ export async function openRclnodejs(options: NodeOptions): Promise<Driver> {
       return closing;
     },
   };
-  return rcl().getRMWImplementationIdentifier() === 'rmw_cyclonedds_cpp' ? withRevival(driver) : driver;
+  return isCyclone() ? withRevival(driver) : driver;
 }

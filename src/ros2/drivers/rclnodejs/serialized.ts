@@ -12,8 +12,12 @@ const INFO = { sentAt: 0, writer: 40, size: 128 };
 const MESSAGE = { buffer: 0, length: 8, capacity: 16, allocator: 24, size: 64 };
 const GUID_BYTES = 16;
 
-/** Takes one turn's messages from a subscription. */
-export type Drain = (subscription: Struct, endpoint: { open: boolean }) => void;
+/** What one caller of `subscribe` wants of each message. */
+export interface Consumer {
+  drops: Drops;
+  convert(): Sample;
+  receive(samples: Sample[]): void;
+}
 
 const info = Buffer.alloc(INFO.size);
 const outgoing = Buffer.alloc(MESSAGE.size);
@@ -35,10 +39,8 @@ export function publish(publisher: Struct, cdr: Buffer): void {
   succeed(native().rcl_publish_serialized_message(publisher, outgoing, null));
 }
 
-/** Messages are taken serialized, so rcl expands none of them. */
-export function drainOf(shape: Shape, options: SubscribeOptions, receive: (samples: Sample[]) => void): Drain {
+export function consumerOf(shape: Shape, options: SubscribeOptions, receive: Consumer['receive']): Consumer {
   const decode = decoderOf(shape, options);
-  const drops = new Drops(options);
   const taken = incomingMessage();
 
   function convert(): Sample {
@@ -50,15 +52,22 @@ export function drainOf(shape: Shape, options: SubscribeOptions, receive: (sampl
     };
   }
 
-  return (subscription, endpoint) => {
-    const samples: Sample[] = [];
-    const deadline = performance.now() + TURN_MS;
-    while (endpoint.open && native().rcl_take_serialized_message(subscription, taken, info, null) === 0) {
-      const sample = drops.attempt(convert);
+  return { drops: new Drops(options), convert, receive };
+}
+
+/** Takes one turn's messages from a subscription. They are taken serialized, so rcl expands none of them. */
+export function drain(subscription: Struct, endpoint: { open: boolean }, consumers: Set<Consumer>): void {
+  const batches = [...consumers].map((consumer) => ({ consumer, samples: [] as Sample[] }));
+  const deadline = performance.now() + TURN_MS;
+  while (endpoint.open && native().rcl_take_serialized_message(subscription, incomingMessage(), info, null) === 0) {
+    for (const { consumer, samples } of batches) {
+      const sample = consumer.drops.attempt(consumer.convert);
       if (sample) samples.push(sample);
-      if (performance.now() > deadline) break;
     }
-    drops.report();
-    if (samples.length > 0 && endpoint.open) receive(samples);
-  };
+    if (performance.now() > deadline) break;
+  }
+  for (const { consumer, samples } of batches) {
+    consumer.drops.report();
+    if (samples.length > 0 && endpoint.open && consumers.has(consumer)) consumer.receive(samples);
+  }
 }

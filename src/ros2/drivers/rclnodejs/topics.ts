@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageShape } from '../../interfaces.js';
 import type { Peer, Publisher, Qos, Sample, SubscribeOptions, Subscription } from '../driver.js';
-import { type Handle, rcl } from './addon.js';
+import { type Handle, isCyclone, rcl } from './addon.js';
 import { OwnEndpoints, profileOf } from './graph.js';
 import { LeasedNode, leasedNodeName } from './leased.js';
 import { countOf, native, type Struct, structOf } from './native.js';
 import type { RclNode } from './node.js';
-import { type Drain, drainOf, publish } from './serialized.js';
+import { type Consumer, consumerOf, drain, publish } from './serialized.js';
+import { type Open, SharedSubscriptions } from './sharing.js';
 import { slotOf, typeName } from './slot.js';
 
 const LINGER_MS = 500;
@@ -17,6 +18,7 @@ const POLL_MS = 5;
 export class Topics {
   readonly #writers = new OwnEndpoints();
   readonly #readers = new OwnEndpoints();
+  readonly #shared = new SharedSubscriptions();
   #leased: LeasedNode | undefined;
 
   constructor(private readonly node: RclNode) {}
@@ -51,16 +53,16 @@ export class Topics {
     const shape = messageShape(type);
     // This names the package to build, if the type is not built.
     slotOf(shape);
-    const drain = drainOf(shape, options, receive);
-    return this.node.create(`subscribe to ${topic}`, (node) =>
-      options.leaseMs === undefined
-        ? this.#watch(
-            rcl().createSubscription(node, ...typeName(type), topic, { qos: profileOf(options) }),
-            topic,
-            drain,
-          )
-        : this.#poll(this.#leasedNode().subscription(topic, type, options, options.leaseMs), topic, drain),
-    );
+    const consumer = consumerOf(shape, options, receive);
+    const open: Open = (consumers) =>
+      this.node.create(`subscribe to ${topic}`, (node) => {
+        const { leaseMs } = options;
+        if (leaseMs !== undefined)
+          return this.#poll(this.#leasedNode().subscription(topic, type, options, leaseMs), topic, consumers);
+        const handle = rcl().createSubscription(node, ...typeName(type), topic, { qos: profileOf(options) });
+        return this.#watch(handle, topic, consumers);
+      });
+    return isCyclone() ? open(new Set([consumer])) : this.#shared.join(topic, type, options, consumer, open);
   }
 
   writers(topic: string): Peer[] {
@@ -79,18 +81,22 @@ export class Topics {
     while (this.#writers.structs().some(isPending) && performance.now() < deadline) await sleep(5);
   }
 
-  #watch(handle: Handle, topic: string, drain: Drain): Subscription {
+  #watch(handle: Handle, topic: string, consumers: Set<Consumer>): Subscription {
     const struct = structOf(handle);
     this.#readers.add(struct, topic, this.node.options.name);
     const closed = () => this.#readers.delete(struct);
-    const endpoint = this.node.watch('_subscriptions', handle, () => drain(struct, endpoint), closed);
+    const endpoint = this.node.watch('_subscriptions', handle, () => drain(struct, endpoint, consumers), closed);
     const publishers = () => (endpoint.open ? countOf('rcl_subscription_get_publisher_count', struct) : 0);
     return { publishers, close: endpoint.close };
   }
 
-  #poll({ struct, alive, release }: ReturnType<LeasedNode['subscription']>, topic: string, drain: Drain): Subscription {
+  #poll(
+    { struct, alive, release }: ReturnType<LeasedNode['subscription']>,
+    topic: string,
+    consumers: Set<Consumer>,
+  ): Subscription {
     this.#readers.add(struct, topic, leasedNodeName(this.node.options.name));
-    const timer = setInterval(() => drain(struct, endpoint), POLL_MS);
+    const timer = setInterval(() => drain(struct, endpoint, consumers), POLL_MS);
     const endpoint = this.node.endpoint(() => {
       clearInterval(timer);
       this.#readers.delete(struct);

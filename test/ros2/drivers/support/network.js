@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { LOOPBACK_ENV } from '../../../../dist/ros2/drivers/loopback.js';
 import { defaultDriver, openDriver } from '../../../../dist/ros2/drivers/open.js';
-import { rcl } from '../../../../dist/ros2/drivers/rclnodejs/addon.js';
+import { isCyclone } from '../../../../dist/ros2/drivers/rclnodejs/addon.js';
 import { writeKeystore } from '../../../../dist/ros2/sros2/keystore/write.js';
 import { scratch, start, until } from '../../../support/process.js';
 
@@ -24,7 +24,7 @@ export function canRun(...drivers) {
   if (!drivers.includes('rclnodejs')) return true;
   if (defaultDriver() !== 'rclnodejs') return false;
   Object.assign(process.env, LOOPBACK_ENV);
-  return !drivers.includes('cyclonedds') || rcl().getRMWImplementationIdentifier() === 'rmw_cyclonedds_cpp';
+  return !drivers.includes('cyclonedds') || isCyclone();
 }
 
 const OWN = ['ros_discovery_info', 'rt/parameter_events'];
