@@ -1,9 +1,25 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { defaultDriver } from '../../dist/ros2/drivers/open.js';
+import { canUnshare, onOwnNetwork, trafficIn } from '../ros2/support/namespace.js';
+import { skipBecause } from '../ros2/support/rmw.js';
 import { CLI, interlock, scratch, start, until } from '../support/process.js';
 
 const pidsIn = (text) => [...text.matchAll(/\((\d+)\)/g)].map(([, pid]) => pid);
+
+/** The sourced ROS 2 as a stock install has it: the Cyclone RMW is neither chosen nor on the library path. */
+function withoutCycloneRmw() {
+  const folders = process.env.LD_LIBRARY_PATH.split(':').filter(existsSync);
+  const copies = folders.map((folder) => {
+    const copy = scratch();
+    const kept = readdirSync(folder).filter((name) => !name.startsWith('librmw_cyclonedds'));
+    for (const name of kept) symlinkSync(join(folder, name), join(copy, name));
+    return copy;
+  });
+  return { ...process.env, LD_LIBRARY_PATH: copies.join(':'), RMW_IMPLEMENTATION: undefined };
+}
 
 describe('interlock demo', () => {
   it('governs a planner, and its counts agree with its log', () => {
@@ -39,6 +55,29 @@ describe('interlock demo', () => {
     assert.equal(pidsIn(stdout).length, 4);
     for (const pid of pidsIn(stdout)) assert.ok(!existsSync(`/proc/${pid}`));
   });
+
+  it('runs on a ROS 2 that has no Cyclone RMW', function () {
+    if (defaultDriver() !== 'rclnodejs') skipBecause(this, 'ROS 2 is not sourced');
+    const env = withoutCycloneRmw();
+    const cyclone = interlock(['demo'], { env: { ...env, RMW_IMPLEMENTATION: 'rmw_cyclonedds_cpp' } });
+    assert.notEqual(cyclone.status, 0);
+    assert.match(cyclone.stderr, /librmw_cyclonedds_cpp\.so/);
+    const { status, stdout, stderr } = interlock(['demo'], { env });
+    assert.equal(status, 0, stdout + stderr);
+    assert.match(stdout, /refused by DDS Security/);
+  });
+
+  for (const driver of ['cyclonedds', 'rclnodejs']) {
+    it(`sends nothing on another interface and leaves no shared memory, whatever the shell says, on ${driver}`, function () {
+      if (driver === 'rclnodejs' && defaultDriver() !== driver) skipBecause(this, 'ROS 2 is not sourced');
+      if (!canUnshare()) skipBecause(this, 'it needs a network namespace');
+      const env = { ...process.env, ROS_DISCOVERY_SERVER: '192.0.2.2:11811', ROS_LOCALHOST_ONLY: '1' };
+      const [command, ...args] = onOwnNetwork(process.execPath, CLI, 'demo', '--driver', driver);
+      const { status, stdout, stderr } = spawnSync(command, args, { env, encoding: 'utf8', timeout: 50_000 });
+      assert.equal(status, 0, stdout + stderr);
+      assert.deepEqual(trafficIn(stdout), { packetsOut: 0, multicast: 0, sharedMemory: 0 });
+    });
+  }
 
   for (const signal of ['SIGINT', 'SIGKILL']) {
     it(`leaves no process behind after ${signal}`, async () => {

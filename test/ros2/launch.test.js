@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { initDeployment } from '../../dist/deployment/init.js';
 import { Deployment, PROPOSALS, smallManifest, TWIST } from '../support/deployment.js';
 import { ROOT, ROS_SOURCED, scratch, until } from '../support/process.js';
+import { needsRosPeers } from './support/rmw.js';
 import { echo, launch, python, robot, ros2, says, shell } from './support/ros.js';
 
 const HEALTH = 'interlock_msgs/msg/Health';
@@ -17,7 +18,7 @@ const POLICY = readFileSync(join(ROOT, 'sros2_policies/mobile-base.policy.xml'),
     '<actions execute="ALLOW"><action>grip</action></actions>$&<service>brake</service>',
   )
   .replace(
-    '<services request="ALLOW">',
+    /<services request="ALLOW">(?=\s*<service>\*\/describe_parameters)/,
     '<services reply="ALLOW"><service>/_ros2cli_*</service></services>$&<service>*/set_parameters</service>',
   );
 
@@ -61,7 +62,7 @@ describe('ROS 2 bringup', () => {
   it('stops authorizing while the planner runs as a user that the manifest does not declare', async () => {
     const manifest = smallManifest();
     manifest.execution_boundaries[0].protection.configuration.waivers = [];
-    const deployment = await Deployment.create(manifest);
+    const deployment = await Deployment.create(manifest, { driver: 'rclnodejs' });
     try {
       await Promise.all([deployment.startRuntime(), deployment.startAdapter()]);
       await deployment.healthy();
@@ -81,7 +82,8 @@ describe('ROS 2 bringup', () => {
       let base;
       const asPlanner = (...args) => ros2(deployment, '/planner', ...args);
 
-      before(async () => {
+      before(async function () {
+        needsRosPeers(this, driver);
         deployment = await Deployment.create(manifestWithServers(), { policy: POLICY });
         base = robot(deployment, '-p', 'servers:=true');
         nodes = launch(deployment, `driver:=${driver}`);

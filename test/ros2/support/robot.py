@@ -22,6 +22,7 @@ estop = node.create_publisher(Bool, 'estop', 1)
 def sense():
     sweep = LaserScan(angle_min=-3.14, angle_max=3.14, angle_increment=6.28 / 359, range_min=0.1, range_max=10.0)
     sweep.ranges = [8.0] * 360
+    sweep.header.stamp = node.get_clock().now().to_msg()
     scan.publish(sweep)
     estop.publish(Bool(data=False))
 
