@@ -28,13 +28,13 @@ export function readPolicyFile(path: string): PolicyEnclave[] {
   const root = readWithIncludes(path);
   if (root.name !== 'policy') throw faultAt(root, `it is not an SROS 2 policy: expected <policy>, not <${root.name}>`);
   const enclaves = new Map<string, PolicyEnclave>();
-  const add = (at: Element, name: string, profiles: Element[]) => {
+  const add = (at: Element, name: string, entries: PolicyEntry[]) => {
     if (!isEnclaveName(name)) throw faultAt(at, `"${name}" is no enclave path; write it like /robot/planner`);
     const first = enclaves.get(name);
     if (first) throw faultAt(at, `${name} is also defined at ${first.file}:${first.line}; merge the two`);
     const place = { file: at.file, line: at.line };
     const discovery = SIDES.map((operation) => ({ allow: true, operation, pattern: DISCOVERY_TOPIC, ...place }));
-    enclaves.set(name, { path: name, ...place, entries: [...profiles.flatMap(entriesOf), ...discovery] });
+    enclaves.set(name, { path: name, ...place, entries: [...entries, ...discovery] });
   };
   const profilesIn = (list: Element) =>
     childrenOf(list, 'profile', 'metadata').filter(({ name }) => name === 'profile');
@@ -42,11 +42,14 @@ export function readPolicyFile(path: string): PolicyEnclave[] {
   for (const section of childrenOf(root, 'enclaves', 'profiles')) {
     if (section.name === 'profiles') {
       // Before enclaves existed, each node had keys of its own.
-      for (const profile of profilesIn(section)) add(profile, qualified('~', profile), [profile]);
+      for (const profile of profilesIn(section))
+        add(profile, qualified('~', profile), entriesOf(profile, withTildeSlash));
       continue;
     }
     for (const enclave of childrenOf(section, 'enclave')) {
-      add(enclave, required(enclave, 'path'), childrenOf(enclave, 'profiles').flatMap(profilesIn));
+      const profiles = childrenOf(enclave, 'profiles').flatMap(profilesIn);
+      const entries = profiles.flatMap((profile) => entriesOf(profile));
+      add(enclave, required(enclave, 'path'), entries);
     }
   }
   return [...enclaves.values()];
@@ -66,7 +69,12 @@ export function grantsOfPolicy(policy: PolicyEnclave[]): Record<string, Grants> 
   );
 }
 
-function entriesOf(profile: Element): PolicyEntry[] {
+/** Up to ROS 2 Dashing, a policy wrote `~/name` as `~name`. */
+function withTildeSlash(name: string): string {
+  return name.replace(/^~(?=[^/])/, '~/');
+}
+
+function entriesOf(profile: Element, respell = (name: string) => name): PolicyEntry[] {
   const entries: PolicyEntry[] = [];
   for (const list of childrenOf(profile, 'topics', 'services', 'actions')) {
     const medium = list.name.slice(0, -1) as Medium;
@@ -79,7 +87,7 @@ function entriesOf(profile: Element): PolicyEntry[] {
         const { file, line } = item;
         const name = textOf(item);
         if (!name || item.children.length > 0) throw faultAt(item, `<${medium}> must hold a name and nothing else`);
-        const topics = ddsTopics(operation, qualified(name, profile));
+        const topics = ddsTopics(operation, qualified(respell(name), profile));
         for (const side of SIDES) {
           for (const pattern of topics[side]) {
             const problem = /[^!-~]/.test(pattern) ? 'a name must be ASCII without spaces' : globProblem(pattern);

@@ -41,6 +41,14 @@ describe('policy files', () => {
     assert.equal(grantsIn(join(tree({ 'p.xml': text }), 'p.xml'))['/r1/n'].publish[0], 'rt/r1/chat');
   });
 
+  it('puts ~name under its node in that format, and beside it where there are enclaves, as sros2 does', () => {
+    const body = topics('publish="ALLOW"', '~speed', '~/load', '~*', '~');
+    const text = `<policy version="0.1.0"><profiles><profile ns="/" node="a">${body}</profile></profiles></policy>`;
+    const old = join(tree({ 'p.xml': text }), 'p.xml');
+    assert.deepEqual(published(old), ['rt/a/speed', 'rt/a/load', 'rt/a/*', 'rt/a']);
+    assert.deepEqual(published(policyIn(body)), ['rt/aspeed', 'rt/a/load', 'rt/a*', 'rt/a']);
+  });
+
   it('follows nested includes from each file, and keeps where an entry stands', () => {
     const file = policyIn(include('my%20common/node.xml'), {
       'my common/node.xml': `\ufeff${fragment(include('../log.xml'))}`,
