@@ -1,7 +1,7 @@
 import { grantsInForce } from '../documents/evaluate.js';
 import { MODELS, type Model } from '../documents/models.js';
 import type { Grant, Permissions } from '../documents/permissions.js';
-import { subjectMatch, subjectWords } from '../documents/subject.js';
+import { grantWords, isLoose, subjectMatch, subjectWords } from '../documents/subject.js';
 import type { Enclave, Keystore } from './keystore.js';
 import { memo } from './memo.js';
 
@@ -27,6 +27,8 @@ export class Holdings {
   private readonly byDocument = new Map<Permissions, Holding[]>();
   private readonly strangers = new Map<string, Enclave>();
   private readonly documentsByWord = new Map<string, Set<Permissions>>();
+  /** Documents with a grant that fits certificates whose words it lacks, so that it is tried with them all. */
+  private readonly loose = new Set<Permissions>();
   private readonly byEnclave = new Map<string, Holding[]>();
 
   constructor(private readonly keystore: Keystore) {
@@ -44,7 +46,8 @@ export class Holdings {
       const subjects = new Set(
         Object.values(document.readings).flatMap((grants) => grants.map(({ subject }) => subject)),
       );
-      for (const word of [...subjects].flatMap(subjectWords))
+      if ([...subjects].some(isLoose)) this.loose.add(document);
+      for (const word of [...subjects].flatMap(grantWords))
         memo(this.documentsByWord, word, () => new Set()).add(document);
     }
   }
@@ -59,7 +62,9 @@ export class Holdings {
       const [fewest = []] = words
         .map((word) => this.documentsByWord.get(word) ?? new Set<Permissions>())
         .sort((one, other) => one.size - other.size);
-      return [...fewest].flatMap((document) => this.of(document)).filter(({ enclave }) => enclave.name === name);
+      return [...new Set([...fewest, ...this.loose])]
+        .flatMap((document) => this.of(document))
+        .filter(({ enclave }) => enclave.name === name);
     });
   }
 
@@ -79,7 +84,8 @@ export class Holdings {
 
   /** A grant for a certificate that is not in the keystore counts under its subject: someone else may hold it. */
   private candidates(subject: string): Enclave[] {
-    const found = [...new Set(subjectWords(subject))].flatMap((word) => this.byWord.get(word) ?? []);
+    const words = isLoose(subject) ? this.byWord.keys() : new Set(grantWords(subject));
+    const found = [...words].flatMap((word) => this.byWord.get(word) ?? []);
     if (found.some((enclave) => subjectMatch(subject, enclave.subject as string, SPEC) === 'yes')) return found;
     const name = subject.trim();
     return [...found, memo(this.strangers, name, () => ({ name: `${STRANGER}${name}`, subject: name }))];

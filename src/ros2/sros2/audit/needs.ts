@@ -1,8 +1,9 @@
 import { evaluate, grantsInForce } from '../documents/evaluate.js';
 import { globMatches } from '../documents/glob.js';
-import { MODELS, type Model } from '../documents/models.js';
+import { eachModel, MODELS, type Model } from '../documents/models.js';
 import type { Grant } from '../documents/permissions.js';
 import { inDomains } from '../documents/reader.js';
+import { oldestVersionMatches } from '../documents/subject.js';
 import type { Topics } from '../grants.js';
 import { type Fault, fault } from './findings.js';
 import type { Enclave } from './keystore.js';
@@ -21,9 +22,14 @@ export function checkNeeds(
   const { name, subject, certificate, permissions, governance } = enclave;
   if (!subject || !permissions) return [];
   const faults: Fault[] = [];
-  const [grant] = grantsInForce(permissions.readings.cyclonedds, subject, at, CYCLONE);
+  // A grant that only newer versions match is of no use to a node on an older one.
+  const readings = eachModel((model) =>
+    permissions.readings[model.name].filter((each) => oldestVersionMatches(each.subject, subject, model)),
+  );
+  const usable = { ...permissions, readings };
+  const [grant] = grantsInForce(readings.cyclonedds, subject, at, CYCLONE);
   const refusal = (operation: keyof Topics, topic: string) =>
-    MODELS.map((model) => evaluate(permissions, { operation, topic, domain, subject, at }, model, governance)).find(
+    MODELS.map((model) => evaluate(usable, { operation, topic, domain, subject, at }, model, governance)).find(
       ({ allowed }) => !allowed,
     ) ?? topicRefusal(grant, domain, topic);
 

@@ -12,7 +12,7 @@ export const ASSUMPTIONS = [
   'No older, wider permissions signed by this permissions CA survive anywhere, other than those audited.',
   'The audited files are the deployed ones, and hold every certificate that the identity CA has issued.',
   "The robot's own subscriber runs in the default partition, with security enforced and the files of this keystore.",
-  'DDS enforces the documents as the specification, Cyclone DDS 0.10 or Fast DDS 2.9 does.',
+  'DDS enforces the documents as the specification, Cyclone DDS 0.10 to 11 or Fast DDS 2.6 to 3.6 does.',
   "A Cyclone DDS subscriber is told each writer's security attributes truthfully: it checks permissions only then.",
   'No participant is still running under a grant that has since expired or been replaced.',
   'A proposer holds no private key but its own: it runs on another host, or as another Unix user.',

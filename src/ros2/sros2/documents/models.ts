@@ -21,7 +21,7 @@ export interface Model {
   zeroMaxIsAbsent: boolean;
   /** Domain `010` is 8. */
   octalDomains: boolean;
-  /** How a certificate finds its grant: the same attributes, a subset of the grant's tokens, or the same text. */
+  /** How a certificate finds its grant: the same attributes, a subset of the grant's tokens, or like text. */
   subjects: 'attributes' | 'tokens' | 'text';
   /** A grant outside its dates is passed over for the next one with that subject. */
   skipsLapsedGrants: boolean;
@@ -66,7 +66,7 @@ const spec: Model = {
   trustsUnauthenticated: false,
 };
 
-/** Cyclone DDS 0.10. */
+/** Cyclone DDS 0.10 to 11. */
 const cyclonedds: Model = {
   ...spec,
   name: 'cyclonedds',
@@ -84,7 +84,7 @@ const cyclonedds: Model = {
   trustsUnauthenticated: true,
 };
 
-/** Fast DDS 2.9 on Linux. */
+/** Fast DDS 2.6 to 3.6, on Linux. */
 const fastdds: Model = {
   ...spec,
   name: 'fastdds',

@@ -302,6 +302,20 @@ describe('the proof', () => {
     });
   });
 
+  describe('subjects that only newer DDS versions match', () => {
+    const respell = (subject) => (xml) => xml.replace(/(?<=<subject_name>)[^<]*/, subject);
+    for (const granted of ['CN="/plan"ner', 'CN=/pl\\anner', 'O=Acme, CN=/planner', 'OU=']) {
+      twins(`a kept grant for ${granted}`, 'other-writer proposer-can-write', (keys, bad) => {
+        const xml = permissionsXml('CN=/planner', bad ? WRITES : grants(), 0);
+        keys.write('old.p7s', signSmime(keys.ca('permissions'), respell(granted)(xml)));
+        return { superseded: [keys.file('old.p7s')] };
+      });
+    }
+    twins("the adapter's own grant", 'missing-grant', (keys, bad) =>
+      keys.grant('/adapter', WRITES, respell(bad ? 'CN = /adapter' : 'CN=/adapter')),
+    );
+  });
+
   describe('12: indirect paths', () => {
     for (const [written, read] of [
       ['rq/gate/set_parametersRequest', 'rq/gate/set_parametersRequest'],

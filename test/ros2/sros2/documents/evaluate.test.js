@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { decide } from '../../../../dist/ros2/sros2/documents/evaluate.js';
 import { MODELS } from '../../../../dist/ros2/sros2/documents/models.js';
-import { subjectMatch, subjectWords } from '../../../../dist/ros2/sros2/documents/subject.js';
+import { grantWords, isLoose, subjectMatch, subjectWords } from '../../../../dist/ros2/sros2/documents/subject.js';
 import { can, parseGovernance, parsePermissions } from '../../../../dist/ros2/sros2/index.js';
 
 const at = Date.UTC(2027, 0, 2);
@@ -163,25 +163,45 @@ describe('the evaluator, on differences read from the sources', () => {
     fc.assert(property, { seed: 1, numRuns: 500 });
   });
 
-  it("matches a grant only if it has all of the certificate's words, on which the index relies", () => {
-    const value = fc.string({ unit: fc.constantFrom('/', 'a', 'b', '|', '.', '=', '\\,'), minLength: 1, maxLength: 3 });
-    const name = (types) =>
-      fc.array(
-        fc.tuple(fc.constantFrom(...types), value).map((pair) => pair.join('=')),
-        { minLength: 1, maxLength: 2 },
-      );
-    const property = fc.property(
-      name(['CN', 'O', ' cn']),
-      fc.constantFrom(',', '/', ',,'),
-      name(['CN', 'O']),
-      (parts, separator, own) => {
-        const [granted, subject] = [(separator === '/' ? '/' : '') + parts.join(separator), own.join(',')];
-        // Certificates with an empty piece between commas are refused when they are read.
-        if (subject.split(',').includes('') || MODELS.every((model) => subjectMatch(granted, subject, model) === 'no'))
-          return true;
-        return subjectWords(subject).every((word) => subjectWords(granted).includes(word));
-      },
-    );
+  for (const [granted, subject, expected] of [
+    ['CN=/planner', 'CN=/planner', 'yes yes yes'],
+    ['CN="/planner"', 'CN=/planner', 'no no maybe'],
+    ['"CN"=/plan\\ner', 'CN=/planner', 'no no maybe'],
+    ['CN=/planner,remark', 'CN=/planner', 'no yes maybe'],
+    ['O=Acme, CN=/planner', 'CN=/planner', 'no maybe no'],
+    ['O=Acme, CN=/planner', 'CN=/planner,O=Acme', 'yes maybe maybe'],
+    ['CN = / planner / gate', 'CN=/planner', 'no maybe no'],
+    ['O="Acme, Inc",CN=/planner', 'CN=/planner,O=Acme\\, Inc', 'no no maybe'],
+    ['O=Acme,O=Acme', 'CN=/planner,O=Acme', 'no no maybe'],
+    ['OU=', 'CN=/planner', 'no no maybe'],
+    ['CN=/a,DC=b,DC=c', 'CN=/a,DC=b,DC=c', 'yes no maybe'],
+    ['CN="/planner2"', 'CN=/planner', 'no no no'],
+    ['cn="/planner"', 'CN=/planner', 'no no no'],
+  ]) {
+    it(`knows which versions give the grant of ${granted} to ${subject}`, () =>
+      assert.equal(MODELS.map((model) => subjectMatch(granted, subject, model)).join(' '), expected));
+  }
+
+  it("matches a grant only if it is loose or has all of the certificate's words, on which the index relies", () => {
+    const unit = fc.constantFrom('/', 'a', 'AB', '|', '.', '=', '\\,', '\\"', '\\\\', 'é');
+    const pair = fc.tuple(fc.constantFrom('CN', 'O'), fc.string({ unit, minLength: 1, maxLength: 3 }));
+    const name = fc
+      .array(pair, { minLength: 1, maxLength: 2 })
+      .map((pairs) => pairs.map((each) => each.join('=')).join(','));
+    const insertions = fc.array(fc.tuple(fc.nat(12), fc.constantFrom('"', '\\', ' ', ',', '/', 'O=', ',O=a')), {
+      maxLength: 3,
+    });
+    const insert = (text, [at, more]) => text.slice(0, at) + more + text.slice(at);
+    let matches = 0;
+    const property = fc.property(name, fc.option(name, { freq: 2 }), insertions, (subject, other, edits) => {
+      const granted = edits.reduce(insert, other ?? subject);
+      // Certificates with an empty piece between commas are refused when they are read.
+      if (subject.split(',').includes('') || MODELS.every((model) => subjectMatch(granted, subject, model) === 'no'))
+        return true;
+      matches++;
+      return isLoose(granted) || subjectWords(subject).every((word) => grantWords(granted).includes(word));
+    });
     fc.assert(property, { seed: 1, numRuns: 20_000 });
+    assert.ok(matches > 2000);
   });
 });
