@@ -27,7 +27,7 @@ export interface SourceFlags {
 }
 
 export function withSourceFlags(command: Command): Command {
-  const domain = domainOption('the DDS domain (default: ROS_DOMAIN_ID, or else 0)');
+  const domain = domainOption('the DDS domain (default: ROS_DOMAIN_ID, or else 0 if the keystore leaves no doubt)');
   return command
     .addOption(process.env.ROS_DOMAIN_ID ? domain.env('ROS_DOMAIN_ID') : domain)
     .addOption(atOption())

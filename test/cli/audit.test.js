@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { htmlOf } from '../../dist/ros2/sros2/index.js';
+import { governanceXml, permissionsXml, writeKeystore } from '../../dist/ros2/sros2/keystore/write.js';
 import { grants, ROBOT, testKeystore } from '../support/keystore.js';
 import { interlock, scratch } from '../support/process.js';
 
@@ -26,6 +27,61 @@ describe('interlock audit, who-can and can', () => {
     assert.match(json.assumptions.join(), /older, wider.*deployed ones.*Clocks/);
     assert.match(run(['audit', good.path, ...CLAIM, '--domain', '7']).stdout, /^NOT PROVEN.*domain 7/s);
     assert.match(run(['audit', good.path, ...CLAIM, '--at', '2200-01-01 12:00']).stdout, /expired-certificate/);
+  });
+
+  describe('in a domain that was not given', () => {
+    const whoCan = (keystore, ...flags) => run(['who-can', 'publish', '/cmd_vel', '--keystore', keystore, ...flags]);
+    const refused = ({ status, stderr }, message) => {
+      assert.equal(status, 2);
+      assert.match(stderr, message);
+    };
+    const governAll = (keys) =>
+      keys.sign(
+        'enclaves/governance',
+        governanceXml(0).replace('<id>0</id>', '<id_range><min>0</min><max>99</max></id_range>'),
+      );
+
+    it("names the keystore's own domain, and gives no answer", async () => {
+      const keystore = join(scratch(), 'keystore');
+      await writeKeystore(keystore, ROBOT, { domain: 12 });
+      const message = /is for domain 12, not domain 0\. Give the domain with --domain/;
+      refused(whoCan(keystore), message);
+      refused(whoCan(keystore, '--domain', '0'), message);
+      refused(run(['audit', keystore, ...CLAIM]), message);
+      assert.match(run(['audit', keystore, ...CLAIM, '--domain', '0']).stdout, /covers domain 0, only domain 12/);
+      assert.equal(whoCan(keystore, '--domain', '12').status, 0);
+      const permissions = join(keystore, 'enclaves/adapter/permissions.p7s');
+      const question = ['--dds-topic', 'rt/cmd_vel', '--permissions', permissions, '--subject', 'CN=/adapter'];
+      refused(run(['can', 'publish', ...question]), /--domain/);
+      assert.match(
+        run(['can', 'publish', ...question, '--domain', '0']).stdout,
+        /grant is for domain 12, not domain 0/,
+      );
+    });
+
+    it('does so too where only the grants name the domain', async () => {
+      const keys = await testKeystore();
+      governAll(keys);
+      for (const [name, topics] of Object.entries(ROBOT))
+        keys.sign(`enclaves${name}/permissions`, permissionsXml(`CN=${name}`, topics, 12));
+      refused(whoCan(keys.path), /is for domain 12, not domain 0/);
+    });
+
+    it('answers for a keystore of several domains only if no other lets in more', async () => {
+      const keys = await testKeystore();
+      governAll(keys);
+      const inFive = (topic) => (xml) =>
+        xml.replace(
+          '<default>',
+          `<allow_rule><domains><id>5</id></domains><publish><topics><topic>${topic}</topic></topics></publish></allow_rule>$&`,
+        );
+      keys.grant('/planner', grants(), inFive('rt/plan'));
+      assert.deepEqual([whoCan(keys.path).status, run(['audit', keys.path, ...CLAIM]).status], [0, 0]);
+      keys.grant('/planner', grants(), inFive('rt/cmd_vel'));
+      refused(whoCan(keys.path), /gives \/planner more in domain 5 than in 0/);
+      refused(run(['audit', keys.path, ...CLAIM]), /gives \/planner more in domain 5 than in 0/);
+      assert.equal(run(['audit', keys.path, ...CLAIM, '--domain', '0']).status, 0);
+    });
   });
 
   it('shows findings and waivers as text, SARIF and HTML', () => {

@@ -41,7 +41,8 @@ const defineCreate = (command: Command) =>
     .action(async (keystore: string | undefined, options: Options) => {
       const keystores = await create(keystore, options);
       const { listed } = await import('../../ros2/sros2/audit/findings.js');
-      const lines = ({ keystore, domain, created, updated, unchanged, rotated }: Written) => [
+      const { findingsText } = await import('../../ros2/sros2/report/text.js');
+      const lines = ({ keystore, domain, created, updated, unchanged, rotated, warnings }: Written) => [
         `${keystore}, domain ${domain}`,
         ...Object.entries({ 'new keys': created, 'new permissions': updated, 'same grants': unchanged })
           .filter(([, names]) => names.length > 0)
@@ -53,6 +54,7 @@ const defineCreate = (command: Command) =>
             ]
           : []),
         ...(!rotated && updated.length > 0 ? ['Restart the nodes that have new permissions.'] : []),
+        ...findingsText(warnings),
       ];
       answer(options, { keystores }, () => keystores.flatMap(lines).join('\n'));
     });

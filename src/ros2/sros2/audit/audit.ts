@@ -4,14 +4,16 @@ import { evaluate, type Verdict } from '../documents/evaluate.js';
 import { eachModel, type ModelName } from '../documents/models.js';
 import { ddsTopics, type Operation } from '../grants.js';
 import { type TargetClaim, targetClaim } from './claim.js';
+import { checkAssumedDomain, checkDomainIsServed } from './domains.js';
 import { conclude, isProven, waiverProblem } from './findings.js';
 import type { LoadOptions } from './keystore.js';
+import { checkOneWayDeny } from './needs.js';
 import { prove } from './proof.js';
 import { Reach, type Route, type Side } from './reach.js';
 import { openSource } from './source.js';
 
 export interface SourceOptions extends LoadOptions {
-  /** By default 0. */
+  /** By default 0, unless the keystore is for another domain or allows more there: then it must be given. */
   domain?: number;
 }
 
@@ -67,7 +69,12 @@ export async function audit(source: string, claim: TargetClaim, options: SourceO
   if (problem) throw new InterlockError('usage', problem);
   const keystore = await openSource(source, options);
   const reach = new Reach(keystore, domain);
-  const { validation, routes } = prove(reach, targetClaim({ ...claim, name, adapter, proposers }));
+  const whole = targetClaim({ ...claim, name, adapter, proposers });
+  const { validation, routes } = prove(reach, whole);
+  if (options.domain === undefined) {
+    checkDomainIsServed(reach);
+    if (isProven(validation)) checkAssumedDomain(reach, (each) => intrudersIn(prove(each, whole).validation));
+  }
   const { at, enclaves, signed } = keystore;
   return {
     target: `${claim.medium} ${name}`,
@@ -86,6 +93,11 @@ export async function audit(source: string, claim: TargetClaim, options: SourceO
   };
 }
 
+/** The enclaves that have a way to the target which they should not have. */
+function intrudersIn({ findings }: Validation): string[] {
+  return findings.flatMap(({ blocking, code, subject }) => (blocking && code !== 'missing-grant' && subject) || []);
+}
+
 /** Lists every enclave that some model lets do any part of an operation on a ROS 2 name. */
 export async function whoCan(
   source: string,
@@ -96,12 +108,16 @@ export async function whoCan(
   const side = operation === 'subscribe' ? 'subscribe' : 'publish';
   const topics = ddsTopics(operation, absolute(name))[side];
   const reach = new Reach(await openSource(source, options), options.domain ?? 0);
-  const firsts = new Map(topics.toReversed().flatMap((topic) => [...reach.routes(side, topic)]));
-  const routes = explain(reach, side, [...firsts.values()]);
+  const firstRoutesIn = (each: Reach) => new Map(topics.toReversed().flatMap((topic) => [...each.routes(side, topic)]));
+  const firsts = [...firstRoutesIn(reach).values()];
+  if (firsts.length === 0) checkDomainIsServed(reach);
+  if (options.domain === undefined) checkAssumedDomain(reach, (each) => [...firstRoutesIn(each).keys()]);
+  const routes = explain(reach, side, firsts);
+  const warnings = firsts.flatMap(({ enclave, topic }) => checkOneWayDeny(reach, enclave, topic));
   return {
     enclaves: routes.map(({ enclave }) => enclave),
     routes,
-    findings: conclude(reach.keystore.faults, []).findings,
+    findings: conclude([...reach.keystore.faults, ...warnings], []).findings,
   };
 }
 

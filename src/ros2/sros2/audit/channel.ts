@@ -1,5 +1,5 @@
 import type { Governance } from '../documents/governance.js';
-import { governingRules } from '../documents/governance.js';
+import { governingRules, uncoveredDomain } from '../documents/governance.js';
 import { MODELS } from '../documents/models.js';
 import { ddsTopics, OPERATIONS } from '../grants.js';
 import type { Claim } from './claim.js';
@@ -115,7 +115,8 @@ function governanceFaults({ domain }: Reach, governance: Governance, topic: stri
     faults.push(fault('weak-governance', { file: governance.file, line }, message));
   for (const model of MODELS) {
     const { domainRule, topicRule } = governingRules(governance, domain, topic, model);
-    if (!domainRule) weak(undefined, `No domain rule covers domain ${domain}; check the domain.`);
+    if (!domainRule)
+      weak(undefined, `No domain rule covers ${uncoveredDomain(governance, domain, model)}; check the domain.`);
     else if (!topicRule) weak(domainRule.line, `No topic rule covers ${topic}.`);
     if (domainRule?.allowUnauthenticated.value)
       weak(domainRule.allowUnauthenticated.line, 'Unauthenticated participants may join.');

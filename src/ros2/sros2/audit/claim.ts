@@ -14,6 +14,8 @@ export interface Claim {
   present: string[];
   /** The adapter, and the runtime if there is one, with the DDS topics that each must have. */
   needs: Map<string, Topics>;
+  /** The DDS topics of all proposals, which are meant for the runtime whoever else may read them. */
+  proposals: Set<string>;
   waivers: Waiver[];
   /** Other writers of the target are accepted without a waiver, so what reaches them matters too. */
   sharesTarget: boolean;
@@ -35,6 +37,7 @@ export function targetClaim({ medium, name, adapter, proposers, waivers = [] }: 
     proposers,
     present: proposers,
     needs: new Map([[adapter, unite([discovery, ddsTopics(OPERATIONS[medium][0], name)])]]),
+    proposals: new Set(),
     waivers,
     sharesTarget: false,
   };
@@ -47,6 +50,7 @@ export function boundaryClaims(manifest: Manifest): (boundary: Boundary, waivers
   const proposers = [...new Set(partiesOf(manifest).map(({ isolation }) => isolation.credentials))];
   const topicsOf = ({ medium, name }: Channel) => Object.values(ddsTopics(OPERATIONS[medium][0], name)).flat();
   const carried = new Set(all.flatMap(topicsOf));
+  const proposed = new Set(all.filter(({ role }) => role === 'proposal').flatMap(topicsOf));
 
   return (boundary, waivers) => {
     const proposals = all.filter(({ role, boundaries }) => role === 'proposal' && boundaries.includes(boundary.id));
@@ -68,6 +72,7 @@ export function boundaryClaims(manifest: Manifest): (boundary: Boundary, waivers
       proposers,
       present,
       needs: new Map(trusted.map((enclave) => [enclave, needsOf(enclave)])),
+      proposals: proposed,
       waivers,
       sharesTarget: !boundary.requirements.exclusive,
     };

@@ -34,6 +34,10 @@ export const CODES = {
     'Set metadata_protection_kind to ENCRYPT_WITH_ORIGIN_AUTHENTICATION, or narrow the grant.',
   ],
   'indirect-path': [['proposerBlocked'], `${NARROW}, or waive indirect-path if what arrives there is checked.`],
+  'ungoverned-input': [
+    ['proposerBlocked'],
+    `${NARROW}, or waive ungoverned-input for the reader if nothing sent there can move the robot or change its state.`,
+  ],
   'key-readable': [BOTH, 'Run `chmod 600` on it, and replace the key if anyone untrusted had access.'],
   'keystore-writable': [BOTH, 'Run `chmod o-w` on it.'],
   'shared-user': [
@@ -47,7 +51,8 @@ export const CODES = {
   'xml-differs': [[], 'DDS loads only the .p7s. Sign the .xml if it is what you meant, or else delete it.'],
   'expires-soon': [[], 'Renew it before then.'],
   'restart-needed': [[], "Restart the robot's nodes and the adapters, and then the runtime."],
-  'large-document': [[], 'Keep only one grant in it, or list fewer names.'],
+  'large-document': [[], 'Keep only one grant in it, use wildcards, or split the enclave.'],
+  'one-way-deny': [[], 'List the allowed names in place of the deny, or deny the topic both ways.'],
   'revoked-writer': [[], 'Keep crl.pem current in the folder of every enclave that receives the name.'],
   'retired-permissions': [[], 'Nothing: no enclave accepts it any longer.'],
   'unused-waiver': [[], 'Remove the waiver, or correct its code or enclave.'],
@@ -82,6 +87,16 @@ export function fault(
   subject?: string,
 ): Fault {
   return { code, file, line, message, ...(subject && { subject }) };
+}
+
+export function oneWayDeny(place: Parameters<typeof fault>[1], enclave: string, topic: string): Fault {
+  const message = `Cyclone DDS 0.10 will not let ${enclave} create ${topic}, because a deny rule names it first.`;
+  return fault('one-way-deny', place, message, enclave);
+}
+
+export function largeDocument(file: string, enclave: string): Fault {
+  const message = `It is larger than 60 KB, so on Fast DDS the handshake of ${enclave} may fail, and then it gets nothing.`;
+  return fault('large-document', { file }, message, enclave);
 }
 
 /** A proposer's own way to the target is the one thing that no waiver covers. */

@@ -1,61 +1,127 @@
-import { createRequire } from 'node:module';
-import { globMatches, isLiteral } from '../documents/glob.js';
-import { MODELS } from '../documents/models.js';
-import { DISCOVERY_TOPIC } from '../grants.js';
+// The ways in which a proposer reaches the target, or the state that rules read, through another node.
+import type { Claim } from './claim.js';
 import { type Fault, fault, listed } from './findings.js';
+import { memo } from './memo.js';
+import { HOUSEKEEPING, type Path, Paths } from './paths.js';
 import type { Reach } from './reach.js';
 
 /** What reconfigures a node, stops it, or sets its time. */
-const CONTROLS = [
+const NODE_CONTROLS = [
   'rq/?*/set_parametersRequest',
   'rq/?*/set_parameters_atomicallyRequest',
   'rq/?*/change_stateRequest',
   'rt/clock',
 ];
-/** Every node writes these, and none takes commands from them. */
-const HOUSEKEEPING = new Set([DISCOVERY_TOPIC, 'rt/rosout', 'rt/parameter_events']);
+/** Those, and what starts, stops or replaces code that runs in the same enclave. */
+const CONTROLS = [
+  ...NODE_CONTROLS,
+  // Nav2's lifecycle manager.
+  'rq/?*/manage_nodesRequest',
+  // Component containers.
+  'rq/?*/_container/load_nodeRequest',
+  'rq/?*/_container/unload_nodeRequest',
+  // The controller manager of ros2_control, which takes its hardware and joint limits from the robot's description.
+  'rq/?*_controllerRequest',
+  'rq/?*/reload_controller_librariesRequest',
+  'rq/?*/set_hardware_component_stateRequest',
+  'rt*/robot_description',
+];
+const REQUESTS = ['rq/?*Request'];
+const EVERYTHING = ['?*'];
+/** By convention these services change nothing. */
+const QUERY = /^rq.*\/(get|list|describe)_\w*Request$/;
+
+/** The enclaves, other than proposers and Interlock's own, on whose good behaviour a proof rests. */
+export interface Dependencies {
+  /** They can receive the target. */
+  receivers: string[];
+  /** They can publish state that the rules read. */
+  sensors: string[];
+  /** They can send on another of the claim's channels that is left to the robot's own nodes, such as the clock. */
+  senders: string[];
+}
+
+const allPaths = new WeakMap<Reach, Paths>();
+const pathsIn = (reach: Reach) => memo(allPaths, reach, () => new Paths(reach));
 
 /** Finds proposers that can control a trusted node. */
 export function checkControls(reach: Reach, proposers: string[], trusted: string): Fault[] {
-  return proposers.flatMap((proposer) => pathFaults(reach, proposer, trusted, CONTROLS, 'which controls', proposer));
+  return proposers.flatMap((proposer) => {
+    const toNode = pathsIn(reach).between(proposer, trusted, NODE_CONTROLS);
+    const paths = toNode.length > 0 ? toNode : pathsIn(reach).toOthersNodes(proposer, trusted, CONTROLS);
+    return faultsOf('indirect-path', proposer, paths, `which controls ${trusted}`, proposer);
+  });
 }
 
 /** Finds proposers that can feed an accepted writer of the target, which may pass on what it gets. */
 export function checkRelays(reach: Reach, proposers: string[], writer: string): Fault[] {
-  const how = 'which is read by a writer of the target,';
-  return proposers.flatMap((proposer) => pathFaults(reach, proposer, writer, ['?*'], how, writer));
-}
-
-function pathFaults(reach: Reach, from: string, to: string, shapes: string[], how: string, subject: string): Fault[] {
-  const fitting = (patterns: string[]) => patterns.filter((pattern) => shapes.some((shape) => mayFit(shape, pattern)));
-  const written = fitting(reach.patternsOf(from, 'publish'));
-  if (from === to || written.length === 0) return [];
-  const read = fitting(reach.patternsOf(to, 'subscribe'));
-  const candidates = new Set([...written, ...read].filter(isLiteral));
-  if (!written.every(isLiteral) && !read.every(isLiteral)) {
-    const place = `${reach.keystore.path}, between ${from} and ${to}`;
-    const lists = [...reach.listsOf(from, 'publish'), ...reach.listsOf(to, 'subscribe')].map(fitting);
-    for (const name of fitting(examples([...lists, shapes, [...HOUSEKEEPING]], place))) candidates.add(name);
-  }
-  const paths = [...candidates].flatMap((topic) => {
-    const verdict = !HOUSEKEEPING.has(topic) && reach.verdictFor(from, 'publish', topic);
-    return verdict && reach.verdictFor(to, 'subscribe', topic) ? [{ topic, verdict }] : [];
+  return proposers.flatMap((proposer) => {
+    const paths = pathsIn(reach).between(proposer, writer, EVERYTHING);
+    return faultsOf('indirect-path', proposer, paths, `which is read by a writer of the target, ${writer}`, writer);
   });
+}
+
+/** Finds proposers that can control or command the robot's own nodes, or control an enclave that can control them. */
+export function checkDependencies(reach: Reach, claim: Claim, dependencies: Dependencies): Fault[] {
+  const paths = pathsIn(reach);
+  const roles = new Map([
+    ...dependencies.senders.map((name) => [name, 'a sender on a channel of the boundary'] as const),
+    ...dependencies.sensors.map((name) => [name, 'a publisher of state that the rules read'] as const),
+    ...dependencies.receivers.map((name) => [name, 'a receiver of the target'] as const),
+  ]);
+  const sensors = new Set(dependencies.sensors);
+  const commanded = new Set(dependencies.receivers.filter((name) => !onlyWatches(reach, claim, name)));
+  const agents = agentsOf(reach, claim);
+
+  return [...roles].flatMap(([name, role]) => {
+    const controlFrom = (from: string, who = from) =>
+      faultsOf(
+        'indirect-path',
+        who,
+        paths.toOthersNodes(from, name, CONTROLS),
+        `which controls ${name}, ${role}`,
+        name,
+      );
+    const direct = claim.proposers.flatMap((proposer) => controlFrom(proposer));
+    if (direct.length > 0) return direct;
+    for (const [agent, proposer] of agents) {
+      const indirect = controlFrom(agent, `${proposer} can control ${agent}, which`);
+      if (indirect.length > 0) return indirect;
+    }
+    if (!sensors.has(name) && !commanded.has(name)) return [];
+    return claim.proposers.flatMap((proposer) => {
+      const inputs = paths
+        .toOthersNodes(proposer, name, sensors.has(name) ? EVERYTHING : REQUESTS)
+        .filter(({ topic }) => !QUERY.test(topic) && !claim.proposals.has(topic));
+      return faultsOf('ungoverned-input', proposer, inputs, `which reaches ${name}, ${role}`, name);
+    });
+  });
+}
+
+/** A recorder or a viewer of a topic, which publishes no data. What it is asked to do moves nothing. */
+function onlyWatches(reach: Reach, { channels }: Claim, name: string): boolean {
+  const isTopic = channels.every(({ role, medium }) => role !== 'target' || medium === 'topic');
+  const isData = (pattern: string) => !/^r[qr]\/|^rt\/diagnostics$/.test(pattern) && !HOUSEKEEPING.has(pattern);
+  return isTopic && !reach.patternsOf(name, 'publish').some(isData);
+}
+
+/** The enclaves that a proposer can control, directly or through one another, each with that proposer. */
+function agentsOf(reach: Reach, { proposers, needs }: Claim): Map<string, string> {
+  const paths = pathsIn(reach);
+  const masters = new Map(proposers.map((proposer) => [proposer, proposer]));
+  // The loop also visits the entries that it adds.
+  for (const [from, proposer] of masters) {
+    if (!paths.mayLeaveOwnNodes(from, CONTROLS)) continue;
+    for (const name of reach.keystore.enclaves.keys()) {
+      if (masters.has(name) || needs.has(name)) continue;
+      if (paths.toOthersNodes(from, name, CONTROLS).length > 0) masters.set(name, proposer);
+    }
+  }
+  return new Map([...masters].filter(([name, proposer]) => name !== proposer));
+}
+
+function faultsOf(code: Fault['code'], who: string, paths: Path[], effect: string, subject: string): Fault[] {
   if (!paths[0]) return [];
-  const message = `${from} can publish ${listed(paths.map(({ topic }) => topic))}, ${how} ${to}.`;
-  return [fault('indirect-path', paths[0].verdict, message, subject)];
-}
-
-/** Exact for a name. A wildcard may fit unless the two start differently. */
-function mayFit(shape: string, pattern: string): boolean {
-  if (isLiteral(pattern)) return globMatches(shape, pattern, 'posix');
-  const [one, other] = [shape, pattern].map((each) => each.replace(/[*?[].*/s, '')) as [string, string];
-  return one.startsWith(other) || other.startsWith(one);
-}
-
-/** One name for each way in which the lists can match or miss. Few audits need the automata, so they load late. */
-function examples(lists: string[][], file: string): string[] {
-  const { Representatives }: typeof import('../diff/names.js') = createRequire(import.meta.url)('../diff/names.js');
-  const names = new Representatives();
-  return MODELS.flatMap(({ globs }) => names.of('topic', lists, globs, file));
+  const message = `${who} can publish ${listed(paths.map(({ topic }) => topic))}, ${effect}.`;
+  return [fault(code, paths[0].verdict, message, subject)];
 }

@@ -13,7 +13,7 @@ import { type Governance, parseGovernance } from '../documents/governance.js';
 import { type Permissions, parsePermissions } from '../documents/permissions.js';
 import type { Readings } from '../documents/reader.js';
 import { checkSignature, type Message, readMessage } from '../documents/smime.js';
-import { type Fault, fault } from './findings.js';
+import { type Fault, fault, largeDocument } from './findings.js';
 import { type Folder, isEnclave, listFolders, PARTIAL_MARK, sourceOf } from './folders.js';
 import {
   type Authority,
@@ -60,7 +60,8 @@ export interface LoadOptions {
   onProgress?(done: number, total: number): void;
 }
 
-const HANDSHAKE_BYTES = 65_536;
+/** Fast DDS sends permissions in one datagram with the certificate. With P-256 keys it fails from 63,100 bytes on. */
+export const HANDSHAKE_BYTES = 60_000;
 /** Enclaves read between turns of the event loop. Signatures are checked in line: the thread pool was no faster. */
 const BATCH = 250;
 
@@ -123,9 +124,7 @@ class Loader {
     const permissions = this.shared(home, 'permissions.p7s', (bytes, source) => {
       const document = this.signedDocument(bytes, source, name, parsePermissions, home.files.has('permissions.xml'));
       this.keystore.permissions.push(document);
-      if (bytes.length > HANDSHAKE_BYTES) {
-        this.add(fault('large-document', document, 'It is larger than 64 KB, which breaks DDS handshakes.', name));
-      }
+      if (bytes.length > HANDSHAKE_BYTES) this.add(largeDocument(source, name));
       return document;
     });
     const revocations = !home.files.has('crl.pem')

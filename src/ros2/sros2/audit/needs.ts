@@ -5,7 +5,7 @@ import type { Grant } from '../documents/permissions.js';
 import { inDomains } from '../documents/reader.js';
 import { oldestVersionMatches } from '../documents/subject.js';
 import type { Topics } from '../grants.js';
-import { type Fault, fault } from './findings.js';
+import { type Fault, fault, oneWayDeny } from './findings.js';
 import type { Enclave } from './keystore.js';
 import type { Reach } from './reach.js';
 import { dateOf, EXPIRY_WARNING_MS } from './trust.js';
@@ -53,6 +53,15 @@ export function checkNeeds(
     faults.push(fault('revoked-certificate', list, `This list revokes the certificate of ${name}.`, name));
   }
   return faults;
+}
+
+/** Warns of a topic that an enclave is allowed one way, and that its own Cyclone DDS 0.10 will not create. */
+export function checkOneWayDeny({ keystore: { at }, domain }: Reach, enclave: Enclave, topic: string): Fault[] {
+  const { name, subject, permissions } = enclave;
+  if (!subject || !permissions || !enclave.folder) return [];
+  const [grant] = grantsInForce(permissions.readings.cyclonedds, subject, at, CYCLONE);
+  const refusal = topicRefusal(grant, domain, topic);
+  return refusal ? [oneWayDeny({ file: permissions.file, line: refusal.line }, name, topic)] : [];
 }
 
 /** Cyclone DDS creates a topic only if the first rule that names it allows, whichever operation that rule is about. */

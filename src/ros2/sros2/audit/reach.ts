@@ -22,22 +22,15 @@ export interface Route {
 export type Side = 'publish' | 'subscribe';
 const OPERATIONS: Record<Side, Operation[]> = { publish: ['publish'], subscribe: ['subscribe', 'relay'] };
 
-/** Answers "who can get at this topic?" for one keystore and domain, from an index that all its proofs share. */
-export class Reach {
-  readonly governances: Governance[];
-  private readonly holdings: Holdings;
-  private readonly byTopic = new Map<string, Set<Permissions>>();
+/** What a keystore's documents name, in any domain. */
+class Index {
+  readonly holdings: Holdings;
+  readonly byTopic = new Map<string, Set<Permissions>>();
   /** Documents with a wildcard or a default of ALLOW, which any topic may match. */
-  private readonly broad = new Set<Permissions>();
-  private readonly granted = new Map<string, Map<string, Route>>();
+  readonly broad = new Set<Permissions>();
 
-  constructor(
-    readonly keystore: Keystore,
-    readonly domain: number,
-  ) {
+  constructor(keystore: Keystore) {
     this.holdings = new Holdings(keystore);
-    const all = [keystore, ...keystore.enclaves.values()].flatMap(({ governance }) => governance ?? []);
-    this.governances = [...new Set(all)];
     for (const document of keystore.permissions) {
       for (const grants of new Set(Object.values(document.readings))) {
         for (const { rules, defaultAllow } of grants) {
@@ -48,6 +41,25 @@ export class Reach {
         }
       }
     }
+  }
+}
+
+/** Answers "who can get at this topic?" for one keystore and domain, from an index that all its proofs share. */
+export class Reach {
+  readonly governances: Governance[];
+  private readonly granted = new Map<string, Map<string, Route>>();
+
+  constructor(
+    readonly keystore: Keystore,
+    readonly domain: number,
+    private readonly index = new Index(keystore),
+  ) {
+    const all = [keystore, ...keystore.enclaves.values()].flatMap(({ governance }) => governance ?? []);
+    this.governances = [...new Set(all)];
+  }
+
+  inDomain(domain: number): Reach {
+    return new Reach(this.keystore, domain, this.index);
   }
 
   /** Everyone whom a peer under one of these governances accepts, by name. */
@@ -66,7 +78,7 @@ export class Reach {
 
   /** Whether one enclave is among `routes`, without finding the others. */
   verdictFor(name: string, side: Side, topic: string): Verdict | undefined {
-    for (const holding of this.holdings.heldBy(name)) {
+    for (const holding of this.index.holdings.heldBy(name)) {
       const verdict = this.allows(holding, side, topic);
       if (verdict) return verdict;
     }
@@ -94,7 +106,7 @@ export class Reach {
       .flatMap(({ topics }) => topics);
     const open = rules.filter((rule) => !(side === 'publish' ? rule.writeControl : rule.readControl).value);
     const lists = (allowingOnly ? open : rules).map(({ expression }) => [expression]);
-    for (const grant of new Set(this.holdings.heldBy(name).map(({ grant }) => grant))) {
+    for (const grant of new Set(this.index.holdings.heldBy(name).map(({ grant }) => grant))) {
       if (grant.defaultAllow) lists.push(['*']);
       const blocks = grant.rules.flatMap(({ allow, criteria }) => (allow || !allowingOnly ? criteria : []));
       for (const { operation, topics } of blocks) {
@@ -113,8 +125,8 @@ export class Reach {
 
   private byGrant(side: Side, topic: string): Map<string, Route> {
     const routes = new Map<string, Route>();
-    for (const document of new Set([...(this.byTopic.get(topic) ?? []), ...this.broad])) {
-      for (const holding of this.holdings.of(document)) {
+    for (const document of new Set([...(this.index.byTopic.get(topic) ?? []), ...this.index.broad])) {
+      for (const holding of this.index.holdings.of(document)) {
         const verdict = this.allows(holding, side, topic);
         if (!verdict) continue;
         const { enclave, grant, model, borrowed } = holding;

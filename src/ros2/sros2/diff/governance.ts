@@ -1,9 +1,9 @@
 import { readBounded } from '../documents/files.js';
 import { type Governance, governingRules } from '../documents/governance.js';
 import type { Model } from '../documents/models.js';
+import { domainSamples } from '../documents/reader.js';
 import { readMessage } from '../documents/smime.js';
 import { parseXml, textOf, type XmlElement } from '../documents/xml.js';
-import { domainSamples } from './grants.js';
 import type { Representatives } from './names.js';
 
 export interface Weakening {

@@ -3,7 +3,7 @@ import { decide } from '../documents/evaluate.js';
 import { isLiteral } from '../documents/glob.js';
 import type { Model } from '../documents/models.js';
 import type { Criteria, Grant, Operation, Rule } from '../documents/permissions.js';
-import { type Domains, inDomains } from '../documents/reader.js';
+import { domainSamples, inDomains } from '../documents/reader.js';
 import type { Representatives } from './names.js';
 
 /** Something that a grant allows and earlier ones did not. Joining a domain has no topic. */
@@ -16,12 +16,6 @@ export interface Gain {
 }
 
 const OPERATIONS: Operation[] = ['publish', 'subscribe', 'relay'];
-
-/** One domain from each stretch that no range divides. */
-export function domainSamples(all: Domains[]): number[] {
-  const edges = all.flat().flatMap(([min, max]) => [min, max + 1]);
-  return [...new Set([0, ...edges])].filter(Number.isFinite).sort((a, b) => a - b);
-}
 
 const contents = new WeakMap<Grant, string>();
 const indexes = new WeakMap<Grant, (topic: string) => Grant>();

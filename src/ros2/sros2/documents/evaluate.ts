@@ -1,8 +1,9 @@
+import { InterlockError } from '../../../core/errors.js';
 import { globMatches, globTokens } from './glob.js';
-import { type Governance, governingRules } from './governance.js';
+import { type Governance, governingRules, uncoveredDomain } from './governance.js';
 import { eachModel, type Model, type ModelName } from './models.js';
 import type { Criteria, Grant, Operation, Permissions } from './permissions.js';
-import { inDomains } from './reader.js';
+import { domainsText, inDomains } from './reader.js';
 import { subjectMatch } from './subject.js';
 
 export interface Access {
@@ -43,6 +44,7 @@ export const ZONE_MS = 14 * 3_600_000;
 
 /** Whether an honest peer accepts this endpoint from a participant that skips its own checks. */
 export function can(permissions: Permissions, question: Question, governance?: Governance): Answer {
+  if (!Number.isInteger(question.domain)) throw new InterlockError('usage', 'give the domain as a whole number');
   const verdicts = eachModel((model) => evaluate(permissions, question, model, governance));
   const models = eachModel(({ name }) => verdicts[name].allowed);
   return { allowed: Object.values(models).includes(true), models, verdicts };
@@ -56,13 +58,20 @@ export function evaluate(permissions: Permissions, question: Question, model: Mo
   const grants = permissions.readings[model.name];
   const verdicts = grantsInForce(grants, subject, at, model).map((grant) => ({
     file,
-    ...decide(grant, question, model),
+    ...withDomainHint(decide(grant, question, model), grant, question.domain),
   }));
   const verdict = verdicts.find(({ allowed }) => allowed) ?? verdicts[0];
   if (verdict) return verdict;
   const lapsed = grants.find((grant) => subjectMatch(grant.subject, subject, model) !== 'no');
   const reason = lapsed ? 'the grant is outside its dates' : `no grant is for ${subject}`;
   return { allowed: false, reason, file, line: lapsed?.line ?? null };
+}
+
+/** A refusal in a domain that the grant is not for says nothing about the domain in which the robot runs. */
+function withDomainHint(ruling: Ruling, { rules }: Grant, domain: number): Ruling {
+  const domains = rules.flatMap((rule) => rule.domains);
+  if (ruling.allowed || domains.length === 0 || inDomains(domains, domain)) return ruling;
+  return { ...ruling, reason: `the grant is for ${domainsText(domains)}, not domain ${domain}` };
 }
 
 /** What governance settles before any grant is looked at. */
@@ -74,7 +83,8 @@ export function governanceVerdict(governance: Governance, access: Access, model:
     line,
   });
   const { domainRule, topicRule } = governingRules(governance, access.domain, access.topic, model);
-  if (!domainRule) return verdict(false, `no domain rule covers domain ${access.domain}`, null);
+  if (!domainRule)
+    return verdict(false, `no domain rule covers ${uncoveredDomain(governance, access.domain, model)}`, null);
   if (!topicRule) return verdict(false, `no topic rule covers ${access.topic}`, domainRule.line);
   const writes = access.operation === 'publish';
   const control = writes ? topicRule.writeControl : topicRule.readControl;

@@ -1,6 +1,6 @@
 import { globMatches } from './glob.js';
 import type { Model } from './models.js';
-import { type Domains, grammarOf, inDomains, type Reader, type Readings, readEach } from './reader.js';
+import { type Domains, domainsText, grammarOf, inDomains, type Reader, type Readings, readEach } from './reader.js';
 import { DocumentError, parseXml, type XmlElement } from './xml.js';
 
 /** A value, with the line to point at. One that is missing or misspelt takes its weakest meaning. */
@@ -81,6 +81,12 @@ export function governingRules(
       (model.governanceMatchesBothWays && globMatches(topic, expression, model.globs)),
   );
   return { domainRule, topicRule };
+}
+
+/** Such as `domain 0, only domain 12`. */
+export function uncoveredDomain(governance: Governance, domain: number, model: Model): string {
+  const covered = governance.readings[model.name].flatMap(({ domains }) => domains);
+  return `domain ${domain}${covered.length > 0 ? `, only ${domainsText(covered)}` : ''}`;
 }
 
 function flag(reader: Reader, rule: XmlElement, name: string, weakest: boolean): Setting<boolean> {

@@ -35,6 +35,25 @@ export function inDomains(domains: Domains, domain: number): boolean {
   return domains.some(([min, max]) => min <= domain && domain <= max);
 }
 
+/** One domain from each stretch that no range divides. */
+export function domainSamples(all: Domains[]): number[] {
+  const edges = all.flat().flatMap(([min, max]) => [min, max + 1]);
+  return [...new Set([0, ...edges])].filter(Number.isFinite).sort((a, b) => a - b);
+}
+
+/** Such as `domain 12` or `domains 1 to 3, 7`. */
+export function domainsText(domains: Domains): string {
+  const joined: Domains = [];
+  for (const [min, max] of domains.toSorted(([one], [other]) => one - other)) {
+    const last = joined.at(-1);
+    if (last && min <= last[1] + 1) last[1] = Math.max(last[1], max);
+    else joined.push([min, max]);
+  }
+  const rangeText = ([min, max]: Domains[number]) => (max === Infinity ? `${min} and above` : `${min} to ${max}`);
+  const text = joined.map((range) => (range[0] === range[1] ? range[0] : rangeText(range))).join(', ');
+  return text ? `domain${/\D/.test(text) ? 's' : ''} ${text}` : 'no domain';
+}
+
 /** Reads a document once for each model, or just once when nothing in it could make them differ. */
 export function readEach<T>(
   root: XmlElement,

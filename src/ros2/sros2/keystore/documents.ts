@@ -1,6 +1,11 @@
 import { Builder } from 'xml2js';
 import type { Grants, Topics } from '../grants.js';
-import { defaultValidity } from './certificates.js';
+import { defaultValidity, type Validity } from './certificates.js';
+
+/** An allow or deny rule of a grant. */
+export interface TopicRule extends Topics {
+  allow: boolean;
+}
 
 const builder = new Builder({ xmldec: { version: '1.0', encoding: 'UTF-8' } });
 const xml = (dds: object) => `${builder.buildObject({ dds })}\n`;
@@ -12,17 +17,28 @@ function rule({ publish, subscribe }: Topics, domain: number): object {
   return { domains: { id: domain }, ...section('publish', publish), ...section('subscribe', subscribe) };
 }
 
+/** The rules as `ros2 security` orders them: what is denied, and then what is allowed. */
+export function plainRules({ deny, publish, subscribe }: Grants): TopicRule[] {
+  return [...(deny ? [{ allow: false, ...deny }] : []), { allow: true, publish, subscribe }];
+}
+
 /** A permissions document with one grant, for a subject such as `CN=/planner`. */
 export function permissionsXml(subject: string, grants: Grants, domain: number, validity = defaultValidity()): string {
+  return rulesXml(subject, plainRules(grants), domain, validity);
+}
+
+/** The same, from rules in any order. */
+export function rulesXml(subject: string, rules: TopicRule[], domain: number, validity: Validity): string {
+  // The builder would put elements of one name together, so each rule has a number until the text is built.
+  const numbered = rules.map((each, index) => [`${each.allow ? 'allow' : 'deny'}_rule.${index}`, rule(each, domain)]);
   const grant = {
     $: { name: subject.replace(/^CN=/, '') },
     subject_name: subject,
     validity: { not_before: date(validity.notBefore), not_after: date(validity.notAfter) },
-    ...(grants.deny && { deny_rule: rule(grants.deny, domain) }),
-    allow_rule: rule(grants, domain),
+    ...Object.fromEntries(numbered),
     default: 'DENY',
   };
-  return xml({ permissions: { grant } });
+  return xml({ permissions: { grant } }).replace(/_rule\.\d+>/g, '_rule>');
 }
 
 /** Governance that controls and encrypts every topic. Origin authentication keeps a reader from posing as its writer. */

@@ -60,6 +60,11 @@ export async function hardenKeystore(source: string, target: string): Promise<Ha
     kept.filter((each) => ownGrants(each).some(publishesAll)),
     'still allowed to publish every topic; narrow that with `interlock keystore create --policy`',
   );
+  const large = new Set(old.faults.filter(({ code }) => code === 'large-document').map(({ file }) => file));
+  note(
+    kept.filter(({ permissions }) => permissions?.readings.spec.length === 1 && large.has(permissions.file)),
+    'permissions above 60 KB may fail on Fast DDS; shorten them with `interlock keystore create --policy`',
+  );
   if (
     governance.readings.spec.some(({ topics }) =>
       topics.some((rule) => !rule.readControl.value || !rule.writeControl.value),

@@ -1,12 +1,15 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Finding } from '../../../core/boundary/provider.js';
 import { InterlockError } from '../../../core/errors.js';
+import { conclude } from '../audit/findings.js';
 import { MAX_DOCUMENT_BYTES } from '../documents/xml.js';
 import type { Grants } from '../grants.js';
 import { defaultValidity } from './certificates.js';
 import { governanceXml, permissionsXml } from './documents.js';
 import { commonNameOf, Existing } from './existing.js';
 import { checkEnclaveName, Layout } from './layout.js';
+import { usablePermissions } from './permissions.js';
 import { signSmime } from './sign.js';
 import { staged } from './staging.js';
 import { CommonNames } from './subjects.js';
@@ -24,6 +27,8 @@ export interface Written {
   unchanged: string[];
   /** Why the permissions CA was replaced, if it was. */
   rotated: string | null;
+  /** What some DDS will not be able to use. */
+  warnings: Finding[];
 }
 
 /** The highest domain whose RTPS ports fit in 16 bits. */
@@ -49,7 +54,9 @@ export async function writeKeystore(
       throw new InterlockError('usage', `the domain must be a whole number from 0 to ${MAX_DOMAIN}`);
     }
     const names = new CommonNames(old?.register.issued);
-    const plans = Object.entries(enclaves).map(([name, grants]) => plan(name, grants, domain, names, old));
+    const plans = await Promise.all(
+      Object.entries(enclaves).map(([name, grants]) => plan(name, grants, { folder, domain, names, old })),
+    );
     const governance = governanceXml(domain);
     const rotated = (await old?.narrowing(governance, plans)) ?? null;
 
@@ -57,7 +64,9 @@ export async function writeKeystore(
       identityCa: old?.identityCa,
       permissionsCa: rotated ? undefined : old?.permissionsCa,
     });
-    const written: Written = { keystore: folder, domain, created: [], updated: [], unchanged: [], rotated };
+    const faults = plans.flatMap((each) => each.faults);
+    const warnings = conclude(faults, []).findings;
+    const written: Written = { keystore: folder, domain, created: [], updated: [], unchanged: [], rotated, warnings };
     if (!old || rotated) layout.governance(governance);
     for (const { name, commonName, validity, xml, kept } of plans) {
       const same = old?.holds(kept?.permissions, xml);
@@ -71,8 +80,15 @@ export async function writeKeystore(
   });
 }
 
+interface Planning {
+  folder: string;
+  domain: number;
+  names: CommonNames;
+  old?: Existing;
+}
+
 /** A grant has its certificate's dates, so the same policy gives the same text each time. */
-function plan(name: string, grants: Grants, domain: number, names: CommonNames, old?: Existing) {
+async function plan(name: string, grants: Grants, { folder, domain, names, old }: Planning) {
   const kept = old?.keystore.enclaves.get(name);
   const commonName = kept ? commonNameOf(kept) : names.choose(name);
   const subject = kept?.subject ?? `CN=${commonName}`;
@@ -80,12 +96,13 @@ function plan(name: string, grants: Grants, domain: number, names: CommonNames, 
   const validity = dates
     ? { notBefore: new Date(dates.notBefore), notAfter: new Date(dates.notAfter) }
     : defaultValidity();
-  const xml = permissionsXml(subject, grants, domain, validity);
+  const file = join(folder, 'enclaves', name, 'permissions.p7s');
+  const { xml, faults } = await usablePermissions(grants, { enclave: name, subject, domain, validity, file });
   if (xml.length > MAX_DOCUMENT_BYTES / 2) {
     throw new InterlockError(
       'usage',
       `the permissions of ${name} would be larger than 4 MB; use wildcards or more enclaves`,
     );
   }
-  return { name, commonName, subject, validity, xml, kept };
+  return { name, commonName, subject, validity, xml, kept, faults };
 }

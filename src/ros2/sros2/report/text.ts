@@ -48,7 +48,7 @@ export function auditText(audits: Audit[]): string {
 }
 
 /** Every waived finding is shown. Of the others, a few of each code. */
-function findingsText(findings: Finding[]): string[] {
+export function findingsText(findings: Finding[]): string[] {
   return groupsOf(findings).map((group) => {
     const [first] = group;
     const shown = first.waived ? group : group.slice(0, SHOWN);
