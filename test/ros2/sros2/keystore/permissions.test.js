@@ -11,7 +11,7 @@ import { usablePermissions } from '../../../../dist/ros2/sros2/keystore/permissi
 import { defaultValidity } from '../../../../dist/ros2/sros2/keystore/write.js';
 import { testKeystore } from '../../../support/keystore.js';
 import { interlock, scratch } from '../../../support/process.js';
-import { keystoreOf, node, policyOf, topics, tree } from './support.js';
+import { keystoreOf, node, policyOf, read, topics, tree } from './support.js';
 
 const SIDES = ['publish', 'subscribe'];
 const cells = (count) => Array.from({ length: count }, (_, index) => `battery/cell_${index + 1}/voltage`);
@@ -24,11 +24,12 @@ function create(profile) {
 }
 
 describe('a deny of one operation', () => {
-  it('leaves the other usable, without a warning', () => {
+  it('is left out where nothing allows that operation', () => {
     const { keystore, status, stdout } = create(topics('publish="ALLOW" subscribe="DENY"', 'heat'));
     const ask = (operation) =>
       interlock(['who-can', operation, '/heat', '--keystore', keystore, '--domain=0', '--json']).json;
     assert.deepEqual([status, /warning/.test(stdout)], [0, false]);
+    assert.doesNotMatch(read(keystore, 'enclaves/a/permissions.p7s'), /deny_rule/);
     assert.deepEqual([ask('publish').enclaves, ask('publish').findings, ask('subscribe').enclaves], [['/a'], [], []]);
   });
 
