@@ -24,7 +24,8 @@ const CONTROLS = [
   'rq/?*_controllerRequest',
   'rq/?*/reload_controller_librariesRequest',
   'rq/?*/set_hardware_component_stateRequest',
-  'rt*/robot_description',
+  'rt/robot_description',
+  'rt/*/robot_description',
 ];
 const REQUESTS = ['rq/?*Request'];
 const EVERYTHING = ['?*'];
@@ -48,7 +49,7 @@ const pathsIn = (reach: Reach) => memo(allPaths, reach, () => new Paths(reach));
 export function checkControls(reach: Reach, proposers: string[], trusted: string): Fault[] {
   return proposers.flatMap((proposer) => {
     const toNode = pathsIn(reach).between(proposer, trusted, NODE_CONTROLS);
-    const paths = toNode.length > 0 ? toNode : pathsIn(reach).toOthersNodes(proposer, trusted, CONTROLS);
+    const paths = toNode.length > 0 ? toNode : controlsOver(reach, proposer, trusted);
     return faultsOf('indirect-path', proposer, paths, `which controls ${trusted}`, proposer);
   });
 }
@@ -75,13 +76,7 @@ export function checkDependencies(reach: Reach, claim: Claim, dependencies: Depe
 
   return [...roles].flatMap(([name, role]) => {
     const controlFrom = (from: string, who = from) =>
-      faultsOf(
-        'indirect-path',
-        who,
-        paths.toOthersNodes(from, name, CONTROLS),
-        `which controls ${name}, ${role}`,
-        name,
-      );
+      faultsOf('indirect-path', who, controlsOver(reach, from, name), `which controls ${name}, ${role}`, name);
     const direct = claim.proposers.flatMap((proposer) => controlFrom(proposer));
     if (direct.length > 0) return direct;
     for (const [agent, proposer] of agents) {
@@ -96,6 +91,16 @@ export function checkDependencies(reach: Reach, claim: Claim, dependencies: Depe
       return faultsOf('ungoverned-input', proposer, inputs, `which reaches ${name}, ${role}`, name);
     });
   });
+}
+
+/** Any two wildcards that overlap share a name such as `plan/robot_description`, so a grant must spell that one out. */
+function controlsOver(reach: Reach, from: string, to: string): Path[] {
+  const isMeant = (topic: string) =>
+    !/^rt\/.+\/robot_description$/.test(topic) ||
+    reach.patternsOf(from, 'publish').some((pattern) => pattern.endsWith('robot_description')) ||
+    reach.patternsOf(to, 'subscribe').includes(topic);
+  const paths = pathsIn(reach).toOthersNodes(from, to, CONTROLS);
+  return paths.filter(({ topic }) => isMeant(topic));
 }
 
 /** A recorder or a viewer of a topic, which publishes no data. What it is asked to do moves nothing. */
@@ -114,7 +119,7 @@ function agentsOf(reach: Reach, { proposers, needs }: Claim): Map<string, string
     if (!paths.mayLeaveOwnNodes(from, CONTROLS)) continue;
     for (const name of reach.keystore.enclaves.keys()) {
       if (masters.has(name) || needs.has(name)) continue;
-      if (paths.toOthersNodes(from, name, CONTROLS).length > 0) masters.set(name, proposer);
+      if (controlsOver(reach, from, name).length > 0) masters.set(name, proposer);
     }
   }
   return new Map([...masters].filter(([name, proposer]) => name !== proposer));

@@ -91,7 +91,7 @@ describe("a proposer's control over a receiver of the target", () => {
   });
 
   it('does not count an enclave that only watches', async () => {
-    const planner = [request('/camera/set_parameters'), request('/recorder/snapshot'), grants(['rt/plan'])];
+    const planner = [request('/camera/set_parameters'), request('/recorder/snapshot'), grants(['rt/plan/*'])];
     const recorder = [grants(['rt/rosout'], ['rt/*']), reply('/recorder/*')];
     assert.equal(await auditWith({ '/planner': planner, '/recorder': recorder, '/spy': [grants([], ['*'])] }), '');
   });
@@ -128,6 +128,9 @@ describe("a proposer's control over the mobile base's nodes", () => {
     const raw = (qualifier) => topics(qualifier, 'scan_raw');
     assert.equal(await auditWith(raw('publish="ALLOW"'), scans + raw('subscribe="ALLOW"')), 'ungoverned-input /filter');
   });
+
+  it('is found in the service that resumes the robot', async () =>
+    assert.equal(await auditWith(services('request="ALLOW"', 'interlock/resume')), 'proposer-can-forge /planner'));
 
   it('is not found in its own services, in reading parameters, or in proposals that a sensor may read', async () => {
     const planner = services('request="ALLOW"', '~/*') + services('request="ALLOW"', '*/get_parameters');
