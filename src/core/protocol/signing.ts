@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { canonical, digest } from './canonical.js';
+import type { TrustedKey } from './keyring.js';
 import type { Signed } from './packet.js';
 
 // Required, not imported: importing a CommonJS module first scans its source for names, which slows every start.
@@ -12,6 +13,8 @@ export interface Signer {
   /** The raw Ed25519 public key, in base64. */
   publicKey: string;
   sign(input: Buffer): Buffer;
+  /** The key's entry as it stands now, which says when a node may sign with it. */
+  window?(): TrustedKey;
 }
 
 /** The prefix keeps a signature made for one purpose from passing for another. */
