@@ -81,14 +81,26 @@ export function storedBundle({ body, signature }: Signed): Bundle {
 
 /** Throws unless `next` may replace `live`. */
 export function checkSuccession(live: Bundle, next: Bundle): void {
-  const [from, to] = [live.manifest.version, next.manifest.version];
+  const problem = successionProblem(live, next);
+  if (problem) throw new InterlockError('refused', problem);
+}
+
+export function maySucceed(live: Bundle, next: Bundle): boolean {
+  return successionProblem(live, next) === undefined;
+}
+
+function successionProblem(live: Bundle, next: Bundle): string | undefined {
+  const from = live.manifest.version;
+  const to = next.manifest.version;
   if (to < from && (next.rollback_from ?? 0) < from) {
     const fix = 'raise `version`, or sign a rollback with `interlock bundle activate --rollback`';
-    throw new InterlockError('refused', `version ${to} is older than the live version ${from}; ${fix}`);
+    return `version ${to} is older than the live version ${from}; ${fix}`;
   }
-  // Where versions do not order two bundles, their dates do: a rollback cannot be undone, or redone, by a replay.
-  const unordered = to <= from || live.rollback_from !== null || next.rollback_from !== null;
-  if (unordered && next.iat < live.iat) {
-    throw new InterlockError('refused', `this version ${to} was signed before the live bundle; build it again`);
-  }
+  const replayed = orderedByDate(live, next) && next.iat < live.iat;
+  return replayed ? `this version ${to} was signed before the live bundle; build it again` : undefined;
+}
+
+/** Where versions do not order two bundles, their dates do: a rollback cannot be undone, or redone, by a replay. */
+export function orderedByDate(live: Bundle, next: Pick<Bundle, 'manifest' | 'rollback_from'>): boolean {
+  return next.manifest.version <= live.manifest.version || live.rollback_from !== null || next.rollback_from !== null;
 }

@@ -29,6 +29,8 @@ export const DirectiveSchema = Type.Union(
     control('stop', { session_id: Text, sequence: Count, action: Text, decision_id: nullable(Text), cause: Token }),
     // Names the live policy, the last receipt that the runtime has in order, and the last that is on its disk.
     control('sync', { session_id: Text, instance: Text, policy_digest: Digest, received: Count, acknowledged: Count }),
+    // Vouches for a revocation that the adapter did not take from its signer, who may no longer be listed.
+    control('relay', { session_id: Text, revocation: closed({ body: Type.String(), signature: Text }) }),
   ],
   { title: 'Interlock directive' },
 );

@@ -53,15 +53,24 @@ export class Keyring {
 
   /** Gives a well-formed document that a trusted key of the right role signed, and its owner. Throws a Refusal. */
   open<T extends { kid: string; iat: number }>(format: Format<T>, signed: Signed): { document: T; owner: string } {
+    const { document, key } = this.authenticate(format, signed);
+    demand(validAt(key, document.iat), 'KEY_NOT_VALID');
+    demand(!this.revoked.has(document.kid), 'KEY_REVOKED');
+    return { document, owner: key.owner };
+  }
+
+  /** Says which listed key signed a document, but not whether that key had the right to. Throws a Refusal. */
+  authenticate<T extends { kid: string; iat: number }>(
+    format: Format<T>,
+    signed: Signed,
+  ): { document: T; key: TrustedKey } {
     const document = parse(signed.body, format.maxBytes);
     demand(document?.protocol_version === PROTOCOL_VERSION, 'UNSUPPORTED_PROTOCOL_VERSION');
     demand(format.conforms(document) && typeof signed.signature === 'string', 'MALFORMED');
     const key = this.#keys.get(document.kid);
     demand(key?.role === format.role, 'UNKNOWN_KEY');
     demand(signatureHolds(format.purpose, signed, key.raw), 'BAD_SIGNATURE');
-    demand(validAt(key, document.iat), 'KEY_NOT_VALID');
-    demand(!this.revoked.has(document.kid), 'KEY_REVOKED');
-    return { document, owner: key.owner };
+    return { document, key };
   }
 }
 

@@ -61,6 +61,11 @@ export class Fleet {
     }
   }
 
+  /** An adapter whose key has ended sends no status, so it cannot ask for the bundle that has its next one. */
+  offerToSilent({ bundle, watches }: Regime): void {
+    for (const peer of new Set(watches.map(({ peer }) => peer))) if (peer.presence.silent) peer.offer(bundle);
+  }
+
   heartbeat(adapter: string, signed: Signed, live: Regime): void {
     const { instance, revocations, receipts, stops } = this.context;
     const [peer, newest] = [this.peer(adapter), this.#staged ?? live];
@@ -75,7 +80,7 @@ export class Fleet {
       if (peer.rejected.includes('KEY')) peer.offer(newest.bundle);
       return;
     }
-    peer.heard(status, newest.bundle, revocations);
+    peer.heard(status, newest.bundle, revocations, live.signer);
     receipts.heard(adapter);
     for (const decisionId of status.running) {
       receipts.extend(decisionId);

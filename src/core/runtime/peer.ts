@@ -2,13 +2,17 @@ import type { Clock } from '../clock.js';
 import type { Bundle } from '../manifest/bundle.js';
 import { type Directive, SILENCE_MS, type Status } from '../protocol/control.js';
 import { PROTOCOL_VERSION } from '../protocol/fields.js';
+import { maySign } from '../protocol/key-window.js';
 import type { Packet } from '../protocol/packet.js';
 import { Presence } from '../protocol/presence.js';
 import { boundaryFault, type Fault } from '../protocol/reasons.js';
 import type { Revocations } from '../protocol/revocations.js';
 import { type Signer, seal } from '../protocol/signing.js';
+import type { LinkKeys } from './link-keys.js';
 
 type Content<D> = D extends Directive ? Omit<D, 'protocol_version' | 'session_id' | 'iat' | 'kid'> : never;
+
+const REVOCATIONS_PER_HEARTBEAT = 100;
 
 /** The runtime's view of one adapter, from its signed status. */
 export class Peer {
@@ -16,9 +20,13 @@ export class Peer {
   /** Why its last status was not believed. */
   rejected = '';
   readonly presence: Presence;
+  /** For each bundle that has passed its preflight. */
+  readonly keys = new WeakMap<Bundle, LinkKeys>();
   #sequence: number;
   /** Whether this session has had every revocation, which it may have missed while it was away. */
   #briefed = false;
+  /** The revocations that were sent in answer to its last status. */
+  #sent = new Set<string>();
   /** How far its clock was ahead at its last status, less the time that the status took to arrive. */
   #ahead = 0;
   #revokedKeys: ReadonlySet<string> = new Set();
@@ -38,16 +46,13 @@ export class Peer {
   }
 
   /** Takes a status, and sends what the adapter lacks. */
-  heard(status: Status, bundle: Bundle, revocations: Revocations): void {
+  heard(status: Status, bundle: Bundle, revocations: Revocations, signer: Signer): void {
     if (this.presence.silent) this.#briefed = false;
     if (this.presence.heard(status.session_id)) this.#briefed = false;
     [this.status, this.rejected, this.#revokedKeys] = [status, '', revocations.keys];
     this.#sequence = Math.max(this.#sequence, status.sequence);
     this.#ahead = status.iat - this.clock.now();
-    const held = new Set(status.revocations);
-    const lacking = [...revocations.signed].filter(([id]) => !held.has(id));
-    for (const [, signed] of lacking.slice(0, 100)) this.send({ kind: 'control', ...signed });
-    this.#briefed ||= lacking.length === 0;
+    this.#brief(new Set(status.revocations), revocations, signer);
     if (!this.holds(bundle)) this.offer(bundle);
   }
 
@@ -59,22 +64,20 @@ export class Peer {
     this.send({ kind: 'bundle', ...bundle.signed });
   }
 
+  /** Sends nothing once the key has ended. The adapter then hears silence, and stops by itself. */
   direct(content: Content<Directive>, signer: Signer): void {
-    if (!this.status) return;
+    const iat = this.clock.now();
+    if (!this.status || !maySign(signer, iat)) return;
     const { session_id } = this.status;
-    const directive = {
-      protocol_version: PROTOCOL_VERSION,
-      session_id,
-      ...content,
-      iat: this.clock.now(),
-      kid: signer.kid,
-    };
+    const directive = { protocol_version: PROTOCOL_VERSION, session_id, ...content, iat, kid: signer.kid };
     this.send({ kind: 'control', ...seal('control', directive, signer) });
   }
 
   /** Why this adapter cannot be given an authorization for a boundary. It is also the boundary's eye on the live graph. */
   fault(boundary: string, bundle: Bundle): Fault | undefined {
     const { status, presence, id } = this;
+    const expiry = this.keys.get(bundle)?.expiry(this.clock.now(), presence.silent ? undefined : status?.kid);
+    if (expiry) return expiry;
     if (!status || presence.silent) {
       const why = this.rejected
         ? `its status does not verify (${this.rejected})`
@@ -97,5 +100,16 @@ export class Peer {
       return boundaryFault('unhealthy', `the clock of adapter ${id} is behind the runtime's, or its status comes late`);
     if (!this.holds(bundle)) return boundaryFault('invalid', `adapter ${id} has not accepted the live bundle`);
     return this.#briefed ? undefined : boundaryFault('attestation_stale', `adapter ${id} still lacks revocations`);
+  }
+
+  /** Sends the revocations that it lacks, and vouches for those that it did not take the last time. */
+  #brief(held: ReadonlySet<string>, revocations: Revocations, signer: Signer): void {
+    const lacking = [...revocations.signed].filter(([id]) => !held.has(id)).slice(0, REVOCATIONS_PER_HEARTBEAT);
+    for (const [id, revocation] of lacking) {
+      this.send({ kind: 'control', ...revocation });
+      if (this.#sent.has(id)) this.direct({ type: 'relay', revocation }, signer);
+    }
+    this.#sent = new Set(lacking.map(([id]) => id));
+    this.#briefed ||= lacking.length === 0;
   }
 }

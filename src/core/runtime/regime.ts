@@ -7,10 +7,12 @@ import type { Bundle } from '../manifest/bundle.js';
 import type { Isolation, Manifest } from '../manifest/schema.js';
 import { compilePolicy, type Policy } from '../policy/compile.js';
 import type { PolicyExtensions } from '../policy/extensions.js';
+import { type ListedKeys, withWindow } from '../protocol/key-window.js';
 import { Keyring, type TrustedKey } from '../protocol/keyring.js';
 import type { Revocations } from '../protocol/revocations.js';
 import type { Signer } from '../protocol/signing.js';
 import type { Fleet } from './fleet.js';
+import { LinkKeys } from './link-keys.js';
 import { Watch } from './watch.js';
 
 export type Extensions = (PolicyExtensions & { providers?: Provider[] })[];
@@ -21,8 +23,8 @@ export interface Regime {
   policy: Policy;
   keyring: Keyring;
   signer: Signer;
-  /** The signer's entry in the bundle. */
-  ownKey: TrustedKey;
+  /** The signer's entry, with its window as it stands now. */
+  readonly ownKey: TrustedKey;
   watches: Watch[];
   /** The boundary of each action kind. */
   watchOf: Map<string, Watch>;
@@ -61,19 +63,22 @@ export async function preflight(
 export async function regimeOf(
   bundle: Bundle,
   extensions: Extensions,
-  { clock, signerFor }: { clock: Clock; signerFor(bundle: Bundle): Signer },
+  { clock, signerFor, listedKeys }: { clock: Clock; signerFor(bundle: Bundle): Signer; listedKeys?: ListedKeys },
   revocations: Revocations,
   fleet: Fleet,
 ): Promise<Regime> {
   const { manifest } = bundle;
-  const signer = signerFor(bundle);
+  const signer = withWindow(signerFor(bundle), bundle.keys, listedKeys);
   const { policy, monitors } = await preflight(manifest, extensions, clock);
   const watches = monitors.map((monitor) => new Watch(monitor, fleet.peer(monitor.boundary.adapter.id), bundle));
+  for (const { peer } of watches) peer.keys.set(bundle, new LinkKeys(peer.id, bundle, signer, listedKeys));
   return {
     bundle,
     policy,
     signer,
-    ownKey: bundle.keys.find(({ public_key }) => public_key === signer.publicKey) as TrustedKey,
+    get ownKey() {
+      return signer.window();
+    },
     keyring: new Keyring(bundle.keys, revocations.keys),
     watches,
     watchOf: new Map(watches.flatMap((watch) => watch.monitor.boundary.action_kinds.map((kind) => [kind, watch]))),

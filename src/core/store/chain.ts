@@ -2,8 +2,8 @@ import type { Static } from '@sinclair/typebox';
 import { Type } from '../json-schema.js';
 import { digest } from '../protocol/canonical.js';
 import { Count, Digest, PROTOCOL_VERSION, Text, Time, Version } from '../protocol/fields.js';
-import type { Format, Keyring } from '../protocol/keyring.js';
-import { refusalCode } from '../protocol/reasons.js';
+import { type Format, type Keyring, validAt } from '../protocol/keyring.js';
+import { demand, refusalCode } from '../protocol/reasons.js';
 import { type Signer, seal } from '../protocol/signing.js';
 import { choice, closed, conformsTo } from '../validator.js';
 
@@ -46,12 +46,19 @@ export function checkpointLine(fields: Pick<Checkpoint, 'type' | 'first' | 'head
   return lineOf(fields.head, record);
 }
 
+const HINTS: Record<string, string> = {
+  UNKNOWN_KEY: '. trust.yaml does not list its key for the runtime; list retired keys again, with not_after',
+  KEY_NOT_VALID: ". The seal is dated outside its key's window in trust.yaml; export the log again",
+};
+
 const START = /^\{"seq":(\d+),"prev":"([0-9a-f]{64})","type":"(\w+)"/;
 
 /** Checks an export line by line. Each method says what is wrong, or nothing. */
 export class ChainVerifier {
   records = 0;
   checkpoints = 0;
+  /** Those dated outside their key's window. They count for nothing, and the seal vouches for their records. */
+  outsideWindow = 0;
   first: Position | undefined;
   head: Position | undefined;
   seal: Checkpoint | undefined;
@@ -82,16 +89,22 @@ export class ChainVerifier {
 
   #checkpoint(line: string, position: Position): string | undefined {
     let checkpoint: Checkpoint;
+    let inWindow: boolean;
     try {
       const { body, signature } = JSON.parse(line);
-      checkpoint = this.keyring.open(CHECKPOINT, { body, signature }).document;
+      const { document, key } = this.keyring.authenticate(CHECKPOINT, { body, signature });
+      checkpoint = document;
+      inWindow = validAt(key, checkpoint.iat);
+      demand(inWindow || checkpoint.type !== 'seal', 'KEY_NOT_VALID');
       const record = { type: checkpoint.type, at: checkpoint.iat, body, signature };
       if (line !== lineOf(checkpoint.head, record)) return 'the checkpoint does not match the records before it';
     } catch (error) {
-      return `the checkpoint does not verify: ${error instanceof SyntaxError ? 'MALFORMED' : refusalCode(error)}`;
+      const code = error instanceof SyntaxError ? 'MALFORMED' : refusalCode(error);
+      return `the checkpoint does not verify: ${code}${HINTS[code] ?? ''}`;
     }
     if (checkpoint.type === 'checkpoint') {
-      this.checkpoints++;
+      if (inWindow) this.checkpoints++;
+      else this.outsideWindow++;
       this.#retainedFrom = checkpoint.first;
       return undefined;
     }

@@ -1,4 +1,5 @@
 import { digest } from '../protocol/canonical.js';
+import { maySign } from '../protocol/key-window.js';
 import type { Signer } from '../protocol/signing.js';
 import { checkpointLine, GENESIS, lineOf, type Position } from './chain.js';
 import { Database } from './database.js';
@@ -85,11 +86,14 @@ export class Log extends LogReader {
   /**
    * Signs the chain so far. Over `maxBytes`, the oldest records go first, always up to a checkpoint, and the new
    * checkpoint says where the log now starts. `also` runs in the same transaction.
+   * Outside the key's window nothing is signed or removed: a later checkpoint, or an export's seal, covers the gap.
    */
   checkpoint(signer: Signer, at: number, maxBytes: number, also: () => void): void {
     const { database } = this;
     database.write(() => {
       this.commit();
+      also();
+      if (!maySign(signer, at)) return;
       const oldest = database.prepare<number | null>('SELECT min(seq) FROM checkpoints').pluck();
       // Bounded, so that lowering the limit on a large log does not stall commands.
       for (let spans = 0; spans < 8 && oldest.get() && database.bytes() > maxBytes; spans++) {
@@ -102,7 +106,6 @@ export class Log extends LogReader {
       this.#checkpointed = this.#add(line);
       database.prepare('INSERT INTO checkpoints VALUES (?)').run(this.#checkpointed);
       this.commit();
-      also();
     });
   }
 
