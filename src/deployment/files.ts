@@ -1,6 +1,16 @@
-import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
-import { InterlockError, messageOf } from '../core/errors.js';
+import { attempt, InterlockError, messageOf } from '../core/errors.js';
 import type { Signed } from '../core/protocol/packet.js';
 
 const MAX_FILE_BYTES = 1 << 23;
@@ -43,10 +53,27 @@ export function readText(
 
 /** A reader sees the old content or the new, never a part. */
 export function writeWhole(file: string, text: string, mode = 0o644): void {
-  mkdirSync(dirname(file), { recursive: true });
   const temporary = `${file}.${process.pid}.tmp`;
-  writeFileSync(temporary, text, { mode, flush: true });
-  renameSync(temporary, file);
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(temporary, text, { mode, flush: true });
+    renameSync(temporary, file);
+  } catch (error) {
+    attempt(() => rmSync(temporary));
+    throw new InterlockError('unreadable', `${file}: it could not be written: ${messageOf(error)}`, { cause: error });
+  }
+  // A folder may be writable but closed to listing, and then cannot be synced.
+  attempt(() => syncFolder(dirname(file)));
+}
+
+/** Makes a rename outlast power loss, so that trust.yaml never lists a key whose file is gone. */
+function syncFolder(folder: string): void {
+  const descriptor = openSync(folder, 'r');
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 export function readSigned(file: string, fix?: string): Signed {

@@ -1,5 +1,5 @@
 import { InterlockError } from '../core/errors.js';
-import { type Bundle, checkSuccession, storedBundle } from '../core/manifest/bundle.js';
+import { type Bundle, maySucceed, storedBundle } from '../core/manifest/bundle.js';
 import { adapterIds } from '../core/manifest/parties.js';
 import type { Signed } from '../core/protocol/packet.js';
 import { readBundle } from './bundles.js';
@@ -14,7 +14,7 @@ export function firstBundle(dir: string, id: string, confirmed: Signed | undefin
     if (last) return last;
     throw error;
   }
-  if (last && !(seatOf(active, id) !== seatOf(last, id) && succeeds(last, active))) return last;
+  if (last && !(seatOf(active, id) !== seatOf(last, id) && maySucceed(last, active))) return last;
   const ids = adapterIds(active.manifest);
   if (!ids.includes(id))
     throw new InterlockError('usage', `the active bundle has no adapter "${id}"; it has ${ids.join(', ')}`);
@@ -27,13 +27,4 @@ function seatOf({ manifest, keys }: Bundle, id: string): string {
   const { keystore, domain } = protection?.configuration ?? {};
   const own = keys.filter(({ owner }) => owner === id);
   return JSON.stringify([manifest.namespace, adapter?.identity, target?.kind, target?.resource, keystore, domain, own]);
-}
-
-function succeeds(live: Bundle, next: Bundle): boolean {
-  try {
-    checkSuccession(live, next);
-    return true;
-  } catch {
-    return false;
-  }
 }

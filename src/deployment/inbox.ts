@@ -8,6 +8,10 @@ import { changeDetector, layout, readSigned, writeSigned } from './files.js';
 import type { Report } from './reporter.js';
 
 type Kind = 'approval' | 'revocation';
+type Taker = (signed: Signed) => void;
+
+/** So that a pile of documents that will never verify costs a node little. */
+const RETRIES_PER_CALL = 8;
 
 /** Leaves a signed document for the nodes that run from this folder, now or later. Gives its file. */
 export function post(dir: string, kind: Kind, signed: Signed): string {
@@ -16,38 +20,50 @@ export function post(dir: string, kind: Kind, signed: Signed): string {
   return file;
 }
 
-/** Gives a function that hands each new document in the inbox to its taker, once. */
-export function inboxReader(
-  dir: string,
-  takers: Partial<Record<Kind, (signed: Signed) => void>>,
-  report: Report,
-): () => void {
+export function filesIn(dir: string, kind: string): string[] {
   const folder = layout.inbox(dir);
-  const changed = changeDetector(folder);
-  const taken = new Set<string>();
-  let unread = false;
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  return names
+    .filter((name) => name.startsWith(`${kind}.`) && name.endsWith('.json'))
+    .map((name) => join(folder, name));
+}
+
+/**
+ * Gives a function that hands each new document in the inbox to its taker. One that cannot be read, or that its taker
+ * refuses, is offered again for as long as it lies there: it may be half copied, or trust.yaml may be.
+ */
+export function inboxReader(dir: string, takers: Partial<Record<Kind, Taker>>, report: Report): () => void {
+  const inboxChanged = changeDetector(layout.inbox(dir));
+  const trustChanged = changeDetector(layout.trust(dir));
+  const seen = new Set<string>();
+  /** By file. The one that was tried longest ago comes first. */
+  const untaken = new Map<string, { take: Taker; problem: string }>();
+
+  const offer = (file: string, take: Taker): void => {
+    const before = untaken.get(file)?.problem;
+    untaken.delete(file);
+    let signed: Signed | undefined;
+    try {
+      if (!existsSync(file)) return void seen.delete(file);
+      signed = readSigned(file, 'Make it readable to this node');
+      take(signed);
+    } catch (error) {
+      const refused = error instanceof Refusal;
+      if (signed && !refused) throw error;
+      const problem = refused ? `${file}: ${error.code}` : messageOf(error);
+      untaken.set(file, { take, problem });
+      if (problem !== before) report(refused ? 'inbox_refused' : 'inbox_unreadable', problem);
+    }
+  };
+
   return () => {
-    if (!(changed() || unread) || !existsSync(folder)) return;
-    unread = false;
-    for (const name of readdirSync(folder)) {
-      const take = name.endsWith('.json') && !taken.has(name) && takers[name.split('.')[0] as Kind];
-      if (!take) continue;
-      const file = join(folder, name);
-      let signed: Signed;
-      try {
-        signed = readSigned(file, 'Make it readable to this node');
-      } catch (error) {
-        // It may be half copied, so it is tried again.
-        unread = true;
-        report('inbox_unreadable', messageOf(error));
-        continue;
-      }
-      taken.add(name);
-      try {
-        take(signed);
-      } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
-        report('inbox_refused', `${file}: ${error.code}`);
+    const due = [...untaken].slice(0, trustChanged() ? undefined : RETRIES_PER_CALL);
+    for (const [file, { take }] of due) offer(file, take);
+    if (!inboxChanged()) return;
+    for (const [kind, take] of Object.entries(takers)) {
+      for (const file of filesIn(dir, kind).filter((file) => !seen.has(file))) {
+        seen.add(file);
+        offer(file, take);
       }
     }
   };

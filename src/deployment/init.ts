@@ -2,11 +2,14 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { InterlockError } from '../core/errors.js';
+import { checkSuccession } from '../core/manifest/bundle.js';
 import { adapterIds, partiesOf } from '../core/manifest/parties.js';
 import { sros2Configuration } from '../ros2/names.js';
+import { peekAt } from './bundle-files.js';
 import { buildBundle } from './bundles.js';
 import type { Domain } from './domain.js';
 import { layout, makeStateFolder, writeSigned } from './files.js';
+import { changeFolder } from './folder-lock.js';
 import { readManifest } from './manifest-file.js';
 import { addKey } from './trust.js';
 
@@ -36,8 +39,14 @@ export async function initDeployment(dir: string, options: InitOptions = {}): Pr
     throw refuse(`--namespace, --domain and --single-user are for ROS 2; leave them out for the ${template} template`);
   if (!/^(\/[A-Za-z_]\w*)*$/.test(namespace ?? '')) throw refuse(`"${namespace}" is no namespace; write it as /robot1`);
   if (!Number.isInteger(domain) || domain < 0 || domain > 232) throw refuse('the domain is a number from 0 to 232');
-  if (existsSync(dir) && readdirSync(dir).length > 0) throw refuse(`${dir} is not empty; give a new folder`);
-  cpSync(join(PACKAGE, 'templates', template), dir, { recursive: true });
+  const notEmpty = refuse(`${dir} is not empty; give a new folder`);
+  if (existsSync(dir) && readdirSync(dir).length > 0) throw notEmpty;
+  mkdirSync(dir, { recursive: true });
+  await changeFolder(dir, () => {
+    // Another `init` may have been quicker.
+    if (existsSync(layout.manifest(dir))) throw notEmpty;
+    cpSync(join(PACKAGE, 'templates', template), dir, { recursive: true });
+  });
 
   // Edited as text, which keeps the template's comments and layout.
   let text = readFileSync(layout.manifest(dir), 'utf8').replaceAll('domain: 0 }', `domain: ${domain} }`);
@@ -64,13 +73,18 @@ export async function initDeployment(dir: string, options: InitOptions = {}): Pr
 /** Gives a folder that has a manifest all the rest: keys, keystore and an active bundle. */
 export async function provision(dir: string, extensions?: Domain[]): Promise<void> {
   const { manifest } = readManifest(layout.manifest(dir));
-  for (const role of ['operator', 'approver', 'runtime'] as const) addKey(dir, role, role);
-  for (const id of adapterIds(manifest)) addKey(dir, 'adapter', id);
+  await changeFolder(dir, () => {
+    for (const role of ['operator', 'approver', 'runtime'] as const) addKey(dir, role, role);
+    for (const id of adapterIds(manifest)) addKey(dir, 'adapter', id);
+  });
   mkdirSync(layout.inbox(dir), { recursive: true });
   makeStateFolder(dir);
   const { bundle } = await buildBundle(dir, extensions);
-  writeSigned(layout.bundle(dir, 'active'), bundle.signed);
-  if (manifest.execution_boundaries.some(sros2Configuration)) {
+  await changeFolder(dir, async () => {
+    const live = peekAt(layout.bundle(dir, 'active'));
+    if (live) checkSuccession(live, bundle);
+    writeSigned(layout.bundle(dir, 'active'), bundle.signed);
+    if (!manifest.execution_boundaries.some(sros2Configuration)) return;
     await (await import('../ros2/sros2/keystore/deployment.js')).createFromDeployment(dir, manifest);
-  }
+  });
 }

@@ -1,13 +1,12 @@
 import { existsSync } from 'node:fs';
 import { InterlockError } from '../core/errors.js';
 import { Keyring } from '../core/protocol/keyring.js';
-import { Revocations } from '../core/protocol/revocations.js';
 import { ChainVerifier, checkpointLine, GENESIS } from '../core/store/chain.js';
 import { LogReader } from '../core/store/log.js';
 import { layout } from './files.js';
-import { inboxReader } from './inbox.js';
 import { linesOf } from './lines.js';
-import { loadSigner, operatorsOf, readTrust } from './trust.js';
+import { type InboxRevocations, readRevocations } from './revoked.js';
+import { loadSigner, readTrust } from './trust.js';
 
 export function openLog(dir: string): LogReader {
   const file = layout.log(dir);
@@ -19,11 +18,8 @@ export function openLog(dir: string): LogReader {
 /** The log's lines and then a seal, which needs the runtime's key. A log that does not verify is not sealed. */
 export function* exportLog(dir: string): Generator<string> {
   const trust = readTrust(dir);
-  const [log, signer, verifier] = [
-    openLog(dir),
-    loadSigner(dir, trust, 'runtime'),
-    new ChainVerifier(new Keyring(trust)),
-  ];
+  const log = openLog(dir);
+  const verifier = new ChainVerifier(new Keyring(trust));
   const { first, last } = log.range();
   const check = (line: string): string => {
     const problem = verifier.add(line);
@@ -32,7 +28,10 @@ export function* exportLog(dir: string): Generator<string> {
     throw new InterlockError('refused', `${layout.log(dir)}: ${cause}`);
   };
   try {
+    // Before any output, so that a missing key is told at once; and again for the seal, since a key may end meanwhile.
+    loadSigner(dir, trust, 'runtime');
     for (const line of log.lines(first, last)) yield check(line);
+    const signer = loadSigner(dir, trust, 'runtime');
     const ends = { first: verifier.first ?? GENESIS, head: verifier.head ?? GENESIS };
     yield check(checkpointLine({ type: 'seal', ...ends, iat: Date.now() }, signer));
   } finally {
@@ -44,6 +43,8 @@ export interface LogVerdict {
   verified: boolean;
   records: number;
   checkpoints: number;
+  /** Checkpoints dated outside their key's window, if there are any. The seal vouches for their records. */
+  outside_window?: number;
   /** Above 1 where retention has removed the oldest records. */
   first_seq?: number;
   sealed_at?: number;
@@ -54,8 +55,7 @@ export interface LogVerdict {
 /** Checks an export against the folder's public keys and revocations. It needs no private key and no running node. */
 export function verifyExport(file: string, dir: string): LogVerdict {
   const verifier = new ChainVerifier(new Keyring(readTrust(dir)));
-  const revocations = new Revocations(() => operatorsOf(dir));
-  inboxReader(dir, { revocation: (signed) => void revocations.add(signed) }, () => {})();
+  const inbox = readRevocations(dir);
   let line = 0;
   let problem: string | undefined;
   for (const text of linesOf(file)) {
@@ -63,8 +63,14 @@ export function verifyExport(file: string, dir: string): LogVerdict {
     problem = text ? verifier.add(text) : undefined;
     if (problem) break;
   }
-  problem ??= verifier.end(revocations.keys);
-  const { records, checkpoints, first, seal } = verifier;
-  const counts = { records, checkpoints, first_seq: first?.seq };
+  const { records, checkpoints, outsideWindow, first, seal } = verifier;
+  problem ??= verifier.end(inbox.revocations.keys) ?? doubtAbout(seal?.kid ?? '', inbox);
+  const counts = { records, checkpoints, outside_window: outsideWindow || undefined, first_seq: first?.seq };
   return problem ? { verified: false, ...counts, line, problem } : { verified: true, ...counts, sealed_at: seal?.iat };
+}
+
+/** A revocation that cannot be checked is not passed over if it could be that of this key. */
+function doubtAbout(kid: string, { unverified }: InboxRevocations): string | undefined {
+  const doubt = unverified.find(({ signed }) => !signed || signed.body.includes(kid));
+  return doubt && `the key that sealed it may be revoked: ${doubt.problem}`;
 }

@@ -1,13 +1,16 @@
-import { InterlockError } from '../core/errors.js';
+import { attempt, InterlockError } from '../core/errors.js';
+import { storedBundle } from '../core/manifest/bundle.js';
 import type { Approval } from '../core/protocol/approval.js';
 import { canonical, digest } from '../core/protocol/canonical.js';
 import { REVOCATION } from '../core/protocol/control.js';
 import { PROTOCOL_VERSION } from '../core/protocol/fields.js';
-import { keyId, seal } from '../core/protocol/signing.js';
+import type { Signed } from '../core/protocol/packet.js';
+import { keyId, type Signer, seal } from '../core/protocol/signing.js';
 import { type Pending, pendingIn } from '../core/runtime/approvals.js';
 import { recordNumberOf } from '../core/runtime/receipts.js';
 import { post } from './inbox.js';
 import { openLog } from './log-export.js';
+import { withoutRevoked } from './revoked.js';
 import { loadSigner, readTrust } from './trust.js';
 
 /** The proposals that wait for a person, oldest first. */
@@ -26,10 +29,25 @@ export function approve(dir: string, pending: Pending, approver?: string): strin
       `the action of ${pending.decision_id} does not match its digest; do not trust this log`,
     );
   }
-  const signer = loadSigner(dir, readTrust(dir), 'approver', approver);
+  const signer = approverSigner(dir, approver);
   const times = { iat: Date.now(), exp: pending.expires };
   const approval: Approval = { ...pending.request, protocol_version: PROTOCOL_VERSION, ...times, kid: signer.kid };
   return post(dir, 'approval', seal('approval', approval, signer));
+}
+
+/** A key that the live bundle lists comes first: a newer one counts only from the next bundle on. */
+function approverSigner(dir: string, approver: string | undefined): Signer {
+  const { database } = openLog(dir);
+  const live = database.get<Signed>('bundle');
+  database.close();
+  const inBundle = new Set(live && storedBundle(live).keys.map(({ public_key }) => public_key));
+  const keys = withoutRevoked(dir, readTrust(dir));
+  const known = keys.filter(({ public_key }) => inBundle.has(public_key));
+  const signer =
+    attempt(() => loadSigner(dir, known, 'approver', approver)) ?? loadSigner(dir, keys, 'approver', approver);
+  if (inBundle.has(signer.publicKey)) return signer;
+  const fix = 'run `interlock bundle build` and `interlock bundle activate` first';
+  throw new InterlockError('refused', `the live bundle does not list approver key ${signer.kid}; ${fix}`);
 }
 
 export type Revoked =
@@ -38,7 +56,7 @@ export type Revoked =
 /** Signs a revocation and leaves it for the nodes. It cannot be undone. Gives its file. */
 export function revoke(dir: string, what: Revoked): string {
   const trust = readTrust(dir);
-  const signer = loadSigner(dir, trust, 'operator');
+  const signer = loadSigner(dir, withoutRevoked(dir, trust), 'operator');
   const refuse = (message: string) => new InterlockError('usage', message);
   if (what.type === 'revoke_key') {
     if (!trust.some(({ public_key }) => keyId(public_key) === what.key))

@@ -6,8 +6,7 @@ import { Type } from '../core/json-schema.js';
 import { type Role, type TrustedKey, TrustedKeySchema, validAt } from '../core/protocol/keyring.js';
 import { keyId, type Signer, signerFromSeed } from '../core/protocol/signing.js';
 import { closed, type Problem, problemsIn } from '../core/validator.js';
-import { changeDetector, layout, readText, writeWhole } from './files.js';
-import type { Report } from './reporter.js';
+import { layout, readText, writeWhole } from './files.js';
 import { parseInstant, TIME_HINT } from './time.js';
 import { YamlFile } from './yaml-file.js';
 
@@ -45,35 +44,21 @@ export function operatorsOf(dir: string): TrustedKey[] {
   return readTrust(dir).filter(({ role }) => role === 'operator');
 }
 
-/** For a running node: reads the operators again when the file changes. While it is unreadable, there are none. */
-export function operatorSource(dir: string, report: Report): () => TrustedKey[] {
-  const changed = changeDetector(layout.trust(dir));
-  let operators = changed() ? operatorsOf(dir) : [];
-  return () => {
-    try {
-      if (changed()) operators = operatorsOf(dir);
-    } catch (error) {
-      operators = [];
-      report('trust_unreadable', messageOf(error));
-    }
-    return operators;
-  };
-}
-
 function signerOf(key: KeyObject): Signer {
   if (key.asymmetricKeyType !== 'ed25519') throw new Error('it is not an Ed25519 key');
   return signerFromSeed(Buffer.from(key.export({ format: 'jwk' }).d as string, 'base64url'));
 }
 
-/** Makes a key and lists it. With `retireAt`, the owner's other keys end then. Gives the new key's id. */
+/** Makes a key and lists it. With `retireAt`, the owner's other keys end then. Gives the new key's id. Call it within `changeFolder`. */
 export function addKey(dir: string, role: Role, owner: string, retireAt?: number): string {
   const [problem] = problemsIn(owner, Owner);
   if (problem) throw new InterlockError('usage', `the owner "${owner}" ${problem.message}`);
   if (!existsSync(layout.trust(dir))) writeWhole(layout.trust(dir), EMPTY);
   const { document } = new YamlFile(layout.trust(dir));
   for (const [index, key] of readTrust(dir).entries()) {
-    if (retireAt === undefined || key.role !== role || key.owner !== owner || !validAt(key, retireAt)) continue;
-    document.setIn(['keys', index, 'not_after'], new Date(retireAt).toISOString());
+    if (retireAt === undefined || key.role !== role || key.owner !== owner) continue;
+    if (retireAt < (key.not_after ?? Infinity))
+      document.setIn(['keys', index, 'not_after'], new Date(retireAt).toISOString());
   }
   const { privateKey } = generateKeyPairSync('ed25519');
   const { kid, publicKey } = signerOf(privateKey);
@@ -85,11 +70,20 @@ export function addKey(dir: string, role: Role, owner: string, retireAt?: number
   return kid;
 }
 
-/** The newest listed key of a role, and of an owner if given, that is valid and whose private half is in this folder. */
-export function loadSigner(dir: string, keys: readonly TrustedKey[], role: Role, owner?: string): Signer {
+/**
+ * The newest listed key of a role, and of an owner if given, that is valid and whose private half is in this folder.
+ * `orEnded` settles for one out of date: an adapter that can sign nothing must still start, and stop its targets.
+ */
+export function loadSigner(
+  dir: string,
+  keys: readonly TrustedKey[],
+  role: Role,
+  owner?: string,
+  orEnded = false,
+): Signer {
   const fileOf = (key: TrustedKey) => layout.key(dir, key.owner, keyId(key.public_key));
   const here = keys.filter((key) => key.role === role && (owner ?? key.owner) === key.owner && existsSync(fileOf(key)));
-  const key = here.findLast((key) => validAt(key, Date.now()));
+  const key = here.findLast((key) => validAt(key, Date.now())) ?? (orEnded ? here.at(-1) : undefined);
   if (!key) {
     const [who, folder] = [owner && owner !== role ? `${role} ${owner}` : role, dirname(layout.key(dir, '', ''))];
     const fix = 'Copy it here, or make one with `interlock key add` and build the bundle again';

@@ -65,9 +65,13 @@ export const define: Define = (command) => {
 };
 
 async function takenUp(dir: string, bundle: Bundle, earlierRefusal: string | null): Promise<boolean> {
+  const { peekAt } = await import('../../deployment/bundle-files.js');
   for (let waited = 0; waited < 60_000; waited += 50) {
     const status = await liveStatus(dir);
     if (!status || status.policy_digest === bundle.digest) return status !== undefined;
+    const active = peekAt(layout.bundle(dir, 'active'));
+    if (active && active.digest !== bundle.digest)
+      throw new InterlockError('refused', `another command has activated ${titleOf(active)} since`);
     if (status.bundle_refused && status.bundle_refused !== earlierRefusal) {
       throw new InterlockError(
         'refused',

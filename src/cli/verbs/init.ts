@@ -32,7 +32,7 @@ export const define: Define = (command) =>
             : []),
           `  interlock audit --dir ${dir}       prove its boundaries`,
           `  interlock runtime --dir ${dir}     and, for each adapter, interlock adapter ID --dir ${dir}`,
-          `After an edit: interlock bundle build --dir ${dir} && interlock bundle activate --dir ${dir}`,
+          `After an edit, raise its version, then: interlock bundle build --dir ${dir} && interlock bundle activate --dir ${dir}`,
         ].join('\n'),
       );
     });

@@ -4,18 +4,35 @@ import type { Role } from '../../core/protocol/keyring.js';
 import { wholeNumber, withDir } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';
 
+/** Far below the year 10000, whose date trust.yaml could not be read back with. */
+const MOST_OVERLAP_MINUTES = 5_256_000;
+
 type Options = { dir: string; json?: boolean; overlapMinutes: number };
 const trust = () => import('../../deployment/trust.js');
+
+/** With `overlapMinutes`, the owner's other keys end that long after this command has its turn. */
+async function makeKey(options: Options, role: Role, owner: string, overlapMinutes?: number): Promise<void> {
+  const { dir } = options;
+  const { addKey } = await trust();
+  const { changeFolder } = await import('../../deployment/folder-lock.js');
+  const { kid, retireAt } = await changeFolder(dir, () => {
+    const retireAt = overlapMinutes === undefined ? undefined : Date.now() + overlapMinutes * 60_000;
+    return { kid: addKey(dir, role, owner, retireAt), retireAt };
+  });
+  const next = role === 'operator' ? 'Copy trust.yaml to each host.' : 'It takes effect with the next bundle.';
+  const lines = [`Made key ${kid} for ${owner}. ${next}`];
+  if (retireAt !== undefined && (role === 'runtime' || role === 'adapter'))
+    lines.push(
+      `The old key ends at ${new Date(retireAt).toISOString()}, and the robot stops unless that bundle is live.`,
+    );
+  answer(options, { kid, role, owner }, () => lines.join('\n'));
+}
 
 export const define: Define = (command) => {
   command.description("list, add or rotate Interlock's signing keys");
   command.addHelpText('after', '\nExample:\n  interlock key rotate runtime --dir robot');
   const verb = (name: string, summary: string, example: string) =>
     withDir(describe(command.command(name), summary, `interlock key ${name} ${example}--dir robot`));
-  const made = (options: Options, role: Role, owner: string, kid: string) => {
-    const next = role === 'operator' ? 'Copy trust.yaml to each host.' : 'It takes effect with the next bundle.';
-    answer(options, { kid, role, owner }, () => `Made key ${kid} for ${owner}. ${next}`);
-  };
 
   verb('list', 'list the keys in trust.yaml', '').action(async (options: Options) => {
     const { keyId } = await import('../../core/protocol/signing.js');
@@ -30,18 +47,18 @@ export const define: Define = (command) => {
     .addArgument(new Argument('<role>').choices(['adapter', 'approver', 'operator', 'runtime']))
     .argument('<owner>', "an adapter's id, or a name for the holder")
     .action(async (role: Role, owner: string, options: Options) => {
-      const { readTrust, addKey } = await trust();
-      readTrust(options.dir);
-      made(options, role, owner, addKey(options.dir, role, owner));
+      (await trust()).readTrust(options.dir);
+      await makeKey(options, role, owner);
     });
 
   verb('rotate', "replace an owner's key", 'runtime ')
     .argument('<owner>', "runtime, operator, approver or an adapter's id")
     .option('--overlap-minutes <n>', 'how long the old key stays valid', wholeNumber, 60)
     .action(async (owner: string, options: Options) => {
-      const { readTrust, addKey } = await trust();
-      const role = readTrust(options.dir).find((key) => key.owner === owner)?.role;
+      const role = (await trust()).readTrust(options.dir).find((key) => key.owner === owner)?.role;
       if (!role) throw new InterlockError('usage', `no key belongs to "${owner}"; see \`interlock key list\``);
-      made(options, role, owner, addKey(options.dir, role, owner, Date.now() + options.overlapMinutes * 60_000));
+      if (options.overlapMinutes > MOST_OVERLAP_MINUTES)
+        throw new InterlockError('usage', `--overlap-minutes is at most ${MOST_OVERLAP_MINUTES}, which is ten years`);
+      await makeKey(options, role, owner, options.overlapMinutes);
     });
 };

@@ -62,10 +62,13 @@ export const define: Define = (command) => {
     .argument('<file>')
     .action(async (file: string, options: Options) => {
       const verdict = (await logs()).verifyExport(file, options.dir);
-      const { verified, records, checkpoints, first_seq, sealed_at = 0, line, problem } = verdict;
+      const { verified, records, checkpoints, outside_window, first_seq, sealed_at = 0, line, problem } = verdict;
+      const note = outside_window
+        ? ` Another ${outside_window} were signed outside their key's window, so only the seal vouches for them.`
+        : '';
       const text = () =>
         verified
-          ? `Verified ${records} records from number ${first_seq}, with ${checkpoints} signed checkpoints, sealed at ${new Date(sealed_at).toISOString()}.`
+          ? `Verified ${records} records from number ${first_seq}, with ${checkpoints} signed checkpoints, sealed at ${new Date(sealed_at).toISOString()}.${note}`
           : `${file}:${line}: not verified: ${problem}`;
       answer(options, verdict, text, verified);
     });

@@ -32,7 +32,9 @@ export async function bundleFindings(dir: string, bundle: Bundle): Promise<Findi
     ...(isDeepStrictEqual(asJson(keys), asJson(bundle.keys)) ? [] : [layout.trust(dir)]),
   ];
   const message = `This has changed since version ${bundle.manifest.version} was signed, and the nodes follow only the bundle.`;
-  const fix = `interlock bundle build --dir ${dir} && interlock bundle activate --dir ${dir}`;
+  const build = `interlock bundle build --dir ${dir} && interlock bundle activate --dir ${dir}`;
+  const sameVersion = changed.includes(file) && policy.manifest.version === bundle.manifest.version;
+  const fix = sameVersion ? `Raise \`version\` in ${file}, then: ${build}` : build;
   return changed.map((each) => problem('stale-bundle', message, fix, each));
 }
 

@@ -1,0 +1,55 @@
+// What goes into a new bundle beside its manifest, so that the nodes take it and can never be taken back behind it.
+import { InterlockError } from '../core/errors.js';
+import { type Bundle, orderedByDate, sealBundle, storedBundle } from '../core/manifest/bundle.js';
+import { adapterIds } from '../core/manifest/parties.js';
+import type { Manifest } from '../core/manifest/schema.js';
+import { narrowed } from '../core/protocol/key-window.js';
+import { type TrustedKey, validAt } from '../core/protocol/keyring.js';
+import { bundleFiles, peekAt } from './bundle-files.js';
+import { layout } from './files.js';
+import { withoutRevoked } from './revoked.js';
+import { loadSigner, readTrust } from './trust.js';
+
+/** Signs a manifest with the keys that trust.yaml lists now. It writes nothing. */
+export function signBundle(dir: string, manifest: Manifest, rollback_from: number | null): Bundle {
+  const trust = readTrust(dir);
+  const keys = trust.filter(({ role }) => role !== 'operator');
+  const lacking = signerWithout(manifest, keys);
+  if (lacking) {
+    const { role, owner } = lacking;
+    const fix = `Run \`interlock key add ${role} ${owner} --dir ${dir}\``;
+    throw new InterlockError('unreadable', `${layout.trust(dir)}: there is no key for ${role} "${owner}". ${fix}`);
+  }
+  const iat = dateFor(dir, { manifest, rollback_from });
+  const fit = withoutRevoked(dir, trust).filter((key) => validAt(key, iat));
+  const signer = loadSigner(dir, fit, 'operator');
+  return storedBundle(sealBundle({ manifest, keys, rollback_from, iat }, signer));
+}
+
+/** Throws if some node could sign nothing under the bundle. */
+export function checkKeysInDate(dir: string, { manifest, keys }: Bundle): void {
+  const trust = readTrust(dir);
+  const inDate = keys.filter((key) => validAt(narrowed(key, trust), Date.now()));
+  const lacking = signerWithout(manifest, inDate);
+  if (!lacking) return;
+  const { role, owner } = lacking;
+  const fix = `Check the clock, run \`interlock key rotate ${owner}\` if it has no newer key, and build the bundle again`;
+  throw new InterlockError('refused', `the bundle has no key for ${role} "${owner}" that is valid now. ${fix}`);
+}
+
+function signerWithout(manifest: Manifest, keys: TrustedKey[]): { role: string; owner: string } | undefined {
+  const adapters = adapterIds(manifest).map((owner) => ({ role: 'adapter', owner }));
+  const signers = [{ role: 'runtime', owner: 'runtime' }, ...adapters];
+  return signers.find(({ role, owner }) => !keys.some((key) => key.role === role && key.owner === owner));
+}
+
+/**
+ * Now, unless a bundle that only the date tells from this one was signed by a clock that was ahead of this one's.
+ * The first higher version that is no rollback has the true date again.
+ */
+function dateFor(dir: string, next: Pick<Bundle, 'manifest' | 'rollback_from'>): number {
+  const notLower = bundleFiles(dir).filter(({ version }) => version >= next.manifest.version);
+  const paths = [layout.bundle(dir, 'active'), ...notLower.map(({ path }) => path)];
+  const rivals = paths.flatMap((path) => peekAt(path) ?? []).filter((bundle) => orderedByDate(bundle, next));
+  return Math.max(Date.now(), ...rivals.map(({ iat }) => iat + 1));
+}
