@@ -13,7 +13,8 @@ import { openLedger, stopTargets } from './last-stop.js';
 import { Lifetime, type NodeSettings, type RunningNode, runNode } from './node.js';
 import { type Rejoin, withRejoins } from './rejoin.js';
 import { overRos, Transports } from './transports.js';
-import { loadSigner, operatorSource } from './trust.js';
+import { loadSigner } from './trust.js';
+import { trustSource } from './trust-source.js';
 
 export interface AdapterSettings extends NodeSettings, Partial<Enactor> {
   /** The adapter's id in the manifest. With `enact`, it is your own adapter; without, a built-in one. */
@@ -45,7 +46,7 @@ async function startSession(
 ): Promise<RunningNode> {
   const { dir, id, report = () => {} } = settings;
   const life = new Lifetime(report);
-  const operators = operatorSource(dir, report);
+  const { operators, listedKeys } = trustSource(dir, report);
   const { ledger, trouble, turn } = openLedger(dir, id);
   if (lastStop) life.atEnd(() => turn?.close());
   else turn?.close();
@@ -87,7 +88,8 @@ async function startSession(
         clock: systemClock,
         ledger,
         operators,
-        signerFor: ({ keys }) => loadSigner(dir, keys, 'adapter', id),
+        listedKeys,
+        signerFor: (next) => loadSigner(dir, next.keys, 'adapter', id, next === bundle),
         openEnactor,
         send: (packet) => link?.send(packet),
         report,

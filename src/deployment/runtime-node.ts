@@ -7,6 +7,7 @@ import { Log } from '../core/store/log.js';
 import { pageToken } from '../http/page/token.js';
 import { serveStatus } from '../http/status.js';
 import { usesRos } from '../ros2/names.js';
+import { peekAt } from './bundle-files.js';
 import { Domains } from './domains.js';
 import { Endpoints } from './endpoints.js';
 import { changeDetector, layout, makeStateFolder, readSigned, writeWhole } from './files.js';
@@ -15,7 +16,8 @@ import { Lifetime, type NodeSettings, type RunningNode, runNode } from './node.j
 import { obeyOrders } from './orders.js';
 import type { Report } from './reporter.js';
 import { Transports } from './transports.js';
-import { loadSigner, operatorSource } from './trust.js';
+import { loadSigner } from './trust.js';
+import { trustSource } from './trust-source.js';
 
 const FOLDER_POLL_MS = 100;
 
@@ -29,7 +31,7 @@ export interface RuntimeSettings extends NodeSettings {
 export async function startRuntime(settings: RuntimeSettings): Promise<RunningNode & { runtime: Runtime }> {
   const { dir, report = () => {} } = settings;
   const life = new Lifetime(report);
-  const operators = operatorSource(dir, report);
+  const { operators, listedKeys } = trustSource(dir, report);
   makeStateFolder(dir);
   const log = new Log(layout.log(dir));
   const [domains, transports] = [new Domains(dir, settings.extensions), new Transports(settings)];
@@ -38,6 +40,7 @@ export async function startRuntime(settings: RuntimeSettings): Promise<RunningNo
     clock: systemClock,
     log,
     operators,
+    listedKeys,
     signerFor: (bundle) => loadSigner(dir, bundle.keys, 'runtime'),
     extensionsFor: (manifest) => domains.for(manifest),
     connect: (_, policy) => endpoints.prepare(policy),
@@ -78,10 +81,14 @@ export async function startRuntime(settings: RuntimeSettings): Promise<RunningNo
 
   await life.start(async () => {
     const activeChanged = changeDetector(active);
+    const trustChanged = changeDetector(layout.trust(dir));
+    // A bundle may have been refused only because trust.yaml was unreadable, or did not list its signer yet.
+    const worthRetrying = () => trustChanged() && peekAt(active)?.digest !== runtime.bundle?.digest;
     const revoke = runtime.revoke.bind(runtime);
     // Revocations that were left while it was down hold before anything is authorized.
     inboxReader(dir, { revocation: revoke }, () => {})();
     activeChanged();
+    trustChanged();
     life.every(TICK_MS, () => {
       if (runtime.bundle) obeyOrders(dir, runtime);
       runtime.tick();
@@ -93,7 +100,7 @@ export async function startRuntime(settings: RuntimeSettings): Promise<RunningNo
     life.every(FOLDER_POLL_MS, () => {
       readInbox();
       if (swapping) return;
-      const work = activeChanged() ? takeUpActive : !settled && settle;
+      const work = activeChanged() || worthRetrying() ? takeUpActive : !settled && settle;
       if (!work) return;
       swapping = true;
       work().then(() => (swapping = false), life.fail);

@@ -5,6 +5,8 @@ import { messageOf } from '../errors.js';
 import { type Bundle, checkSuccession, openBundle } from '../manifest/bundle.js';
 import { DIRECTIVE, type Directive, HEARTBEAT_MS } from '../protocol/control.js';
 import type { Envelope } from '../protocol/envelope.js';
+import { Floor } from '../protocol/floor.js';
+import { maySign } from '../protocol/key-window.js';
 import type { Authorization, Packet, Signed } from '../protocol/packet.js';
 import { Presence } from '../protocol/presence.js';
 import { demand, Refusal } from '../protocol/reasons.js';
@@ -61,7 +63,8 @@ export class Adapter {
 
   private constructor(private readonly parts: AdapterParts) {
     const { clock, ledger, report } = parts;
-    this.#revocations = new Revocations(parts.operators, ledger.database.list('revocation:*'));
+    const floor = new Floor(clock, ledger.database);
+    this.#revocations = new Revocations(parts.operators, ledger.database.list('revocation:*'), floor);
     this.#posts = new Posts(parts, this.#revocations);
     this.#runtime = new Presence(clock);
     this.#watch = new ClockWatch(clock);
@@ -237,6 +240,12 @@ export class Adapter {
       this.#lanes.get(directive.action)?.obey(directive);
       return;
     }
+    if (directive.type === 'relay') {
+      this.#revocations.addRelayed(directive.revocation, directive.kid);
+      // It is stored for good only if its own signature holds.
+      this.revoke(directive.revocation);
+      return;
+    }
     this.#hear(directive.instance);
     // Only at the second mention, by when no envelope under the old bundle is still on its way.
     const post = this.#postFor(directive.policy_digest);
@@ -309,6 +318,8 @@ export class Adapter {
     ledger.database.checkIntact();
     ledger.prune(this.bundle.manifest.runtime.max_skew_ms);
     const [live, staged, revocations] = [this.#live, this.#staged, this.#revocations];
+    revocations.reviewFloor();
+    if (!maySign((staged ?? live).signer, clock.now())) return;
     const standing = { session: this.session, live, staged, lanes, revocations, contested: this.#runtime.contested };
     send({ kind: 'status', ...sealStatus(this.parts, standing) });
   }

@@ -1,6 +1,7 @@
 import type { Clock } from '../clock.js';
-import { digest } from '../protocol/canonical.js';
+import { canonical, digest } from '../protocol/canonical.js';
 import { PROTOCOL_VERSION } from '../protocol/fields.js';
+import { maySign } from '../protocol/key-window.js';
 import { toResult } from '../protocol/lossless.js';
 import type { Packet, Signed } from '../protocol/packet.js';
 import { type Binding, MAX_RESULT_BYTES, type Receipt } from '../protocol/receipt.js';
@@ -44,15 +45,17 @@ export class Outbox {
         }
       });
     } finally {
-      for (const { signed } of receipts) this.send({ kind: 'receipt', ...signed });
+      for (const { signed } of receipts) if (signed.signature) this.send({ kind: 'receipt', ...signed });
     }
   }
 
   /** Takes the runtime's word on what it has, and repeats what is overdue once that stops growing. */
   synced(received: number, acknowledged: number): void {
     const { marks } = this.ledger;
+    // A new ledger goes on above the old one's serials, which a clock that was ahead may have led.
+    marks.serial = Math.max(marks.serial, received);
     marks.acknowledged = Math.max(marks.acknowledged, Math.min(acknowledged, marks.serial));
-    if (received < this.#due && received === this.#received) {
+    if (received < this.#due && received === this.#received && maySign(this.signer(), this.clock.now())) {
       for (const signed of this.ledger.receiptsAfter(received, RESEND_BATCH)) {
         this.send({ kind: 'receipt', ...this.#underCurrentKey(signed) });
       }
@@ -84,14 +87,15 @@ export class Outbox {
       status,
       target: binding.target,
     };
-    return seal('receipt', receipt, signer);
+    // Outside the key's window it is kept unsigned, until a bundle brings the next key.
+    return maySign(signer, iat) ? seal('receipt', receipt, signer) : { body: canonical(receipt), signature: '' };
   }
 
   /** A receipt under a key that has since been retired would never be acknowledged. */
   #underCurrentKey(signed: Signed): Signed {
     const [receipt, signer]: [Receipt, Signer] = [JSON.parse(signed.body), this.signer()];
     const renewed = { ...receipt, kid: signer.kid, iat: this.clock.now() };
-    return receipt.kid === signer.kid ? signed : seal('receipt', renewed, signer);
+    return receipt.kid === signer.kid && signed.signature ? signed : seal('receipt', renewed, signer);
   }
 }
 

@@ -1,6 +1,7 @@
 import { InterlockError } from '../errors.js';
 import type { Bundle } from '../manifest/bundle.js';
 import type { Boundary, Manifest } from '../manifest/schema.js';
+import { type ListedKeys, withWindow } from '../protocol/key-window.js';
 import type { Revocations } from '../protocol/revocations.js';
 import type { Signer } from '../protocol/signing.js';
 import type { Enactor } from './enactor.js';
@@ -8,12 +9,13 @@ import { type Terms, termsOf } from './terms.js';
 
 /** A bundle that an adapter is ready to work under: its terms, its key, and an open enactor for each action kind. */
 export interface Post extends Terms {
-  signer: Signer;
+  signer: Required<Signer>;
   enactors: Map<string, Enactor>;
 }
 
 export interface Outfit {
   id: string;
+  listedKeys?: ListedKeys;
   signerFor(bundle: Bundle): Signer;
   openEnactor(boundary: Boundary, manifest: Manifest): Enactor | Promise<Enactor>;
 }
@@ -31,7 +33,8 @@ export class Posts {
     const { id } = this.outfit;
     const terms = termsOf(id, bundle, this.revocations);
     if (terms.routes.size === 0) throw new InterlockError('usage', `the bundle gives adapter "${id}" no boundary`);
-    const post: Post = { ...terms, signer: this.outfit.signerFor(bundle), enactors: new Map() };
+    const signer = withWindow(this.outfit.signerFor(bundle), bundle.keys, this.outfit.listedKeys);
+    const post: Post = { ...terms, signer, enactors: new Map() };
     for (const { kind, boundary } of terms.routes.values()) {
       const key = JSON.stringify([bundle.manifest.namespace, boundary.target, boundary.protection]);
       const enactor = this.#open.get(key) ?? (await this.outfit.openEnactor(boundary, bundle.manifest));

@@ -1,5 +1,6 @@
 import type { Status } from '../protocol/control.js';
 import { PROTOCOL_VERSION } from '../protocol/fields.js';
+import { windowProblem } from '../protocol/key-window.js';
 import type { Signed } from '../protocol/packet.js';
 import type { Revocations } from '../protocol/revocations.js';
 import { seal } from '../protocol/signing.js';
@@ -28,7 +29,7 @@ export function sealStatus(parts: AdapterParts, standing: Standing): Signed {
     sequence: Math.max(...lanes.map(({ sequence }) => sequence)),
     acknowledged: parts.ledger.marks.acknowledged,
     policy_digests: [live, staged].flatMap((post) => post?.bundle.digest ?? []),
-    revocations: [...revocations.signed.keys()],
+    revocations: revocations.ids(),
     running: runningIn(lanes),
     bypassed: lanes.filter(({ bypassed }) => bypassed).map(({ route }) => route.boundary.id),
     fault: faultOf(parts, standing),
@@ -46,6 +47,8 @@ export function runningIn(lanes: Lane[]): string[] {
 
 function faultOf({ ledger, clock }: AdapterParts, { live, contested }: Standing): string | null {
   if (contested) return 'it hears two runtimes; stop the one that was started by mistake';
+  const ending = windowProblem(live.signer.window(), clock.now(), live.bundle.manifest.runtime.max_skew_ms);
+  if (ending) return ending;
   const behind = ledger.marks.latest - clock.now();
   if (behind <= live.bundle.manifest.runtime.max_skew_ms) return null;
   return 'its clock went back past its last enactment; if the clock is right now, restart it with --reset-clock';

@@ -96,7 +96,9 @@ function verifyApproval(
     throw new Refusal('APPROVAL_INVALID');
   }
   demand(envelope.approval_reference === digest(sent.approval.body) && covers(approval, envelope), 'APPROVAL_INVALID');
-  demand(now < approval.exp && approval.iat > terms.revocations.floor, 'APPROVAL_INVALID');
+  // A date in the future would be above every floor, so the time of the request stands in for it.
+  const given = approval.iat <= now ? approval.iat : approval.exp - route.action.approval_timeout_ms;
+  demand(now < approval.exp && given > terms.revocations.floor, 'APPROVAL_INVALID');
   return approval;
 }
 

@@ -1,3 +1,4 @@
+import { attempt } from '../errors.js';
 import { APPROVAL, type Approval, type ApprovalRequest, covers } from '../protocol/approval.js';
 import type { JsonObject } from '../protocol/canonical.js';
 import type { Keyring } from '../protocol/keyring.js';
@@ -25,6 +26,8 @@ export interface Pending {
 
 export interface Waiting extends Pending {
   proposal: Proposal;
+  /** Approvals of it that were refused. The next bundle may list their key. */
+  refused?: Signed[];
   granted?: { signed: Signed; approval: Approval };
   /** It is approved, and waits only for an attestation. It can still be cancelled, be revoked or expire. */
   deciding?: boolean;
@@ -37,6 +40,8 @@ export function pendingIn(database: Database): Pending[] {
 /** Why a request can no longer be granted. */
 export function lapseOf(waiting: Waiting, { floor, decisions }: Revocations, now: number): string | undefined {
   if (waiting.at <= floor || decisions.has(waiting.decision_id)) return 'approval: revoked';
+  // Asked while the clock was ahead, it would outlast its timeout and every floor.
+  if (now < waiting.at) return 'approval: expired';
   return now >= Math.min(waiting.expires, waiting.granted?.approval.exp ?? Infinity) ? 'approval: expired' : undefined;
 }
 
@@ -66,9 +71,20 @@ export class Approvals {
   grant(signed: Signed, keyring: Keyring): void {
     const waiting = [...this.waiting.values()].find(({ request }) => signed.body.includes(request.envelope_id));
     if (!waiting) return;
-    const approval = keyring.open(APPROVAL, signed).document;
-    demand(covers(approval, waiting.request), 'APPROVAL_INVALID');
-    waiting.granted = { signed, approval };
+    try {
+      const approval = keyring.open(APPROVAL, signed).document;
+      demand(covers(approval, waiting.request), 'APPROVAL_INVALID');
+      waiting.granted = { signed, approval };
+    } catch (refusal) {
+      waiting.refused = [...(waiting.refused ?? []), signed];
+      throw refusal;
+    }
+  }
+
+  /** Tries the refused approvals under a new bundle's keys. */
+  reconsider(keyring: Keyring): void {
+    const refused = [...this.waiting.values()].flatMap(({ refused }) => refused?.splice(0) ?? []);
+    for (const signed of refused) attempt(() => this.grant(signed, keyring));
   }
 
   remove(decisionId: string): void {

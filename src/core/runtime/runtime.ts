@@ -6,6 +6,8 @@ import type { Manifest } from '../manifest/schema.js';
 import type { Policy } from '../policy/compile.js';
 import { Decider } from '../policy/decider.js';
 import type { Origin } from '../policy/publishers.js';
+import { Floor } from '../protocol/floor.js';
+import type { ListedKeys } from '../protocol/key-window.js';
 import type { TrustedKey } from '../protocol/keyring.js';
 import type { Packet, Signed } from '../protocol/packet.js';
 import { boundaryFault, refusalCode } from '../protocol/reasons.js';
@@ -38,6 +40,7 @@ export interface RuntimeParts {
   log: Log;
   /** The keys that may sign bundles and revocations. It is asked each time, so that they can be rotated. */
   operators(): TrustedKey[];
+  listedKeys?: ListedKeys;
   signerFor(bundle: Bundle): Signer;
   extensionsFor(manifest: Manifest): Promise<Extensions>;
   /** Opens the transports that a proven manifest needs. Throwing refuses its bundle. */
@@ -76,7 +79,8 @@ export class Runtime implements Intake {
   constructor(private readonly parts: RuntimeParts) {
     const { clock, log } = parts;
     const journal = new Journal(log, clock, parts.observe);
-    const revocations = new Revocations(parts.operators, log.database.list('revocation:*'));
+    const floor = new Floor(clock, log.database, 'arrival');
+    const revocations = new Revocations(parts.operators, log.database.list('revocation:*'), floor);
     this.#holds = new Holds(journal);
     this.#decider = new Decider(this.#holds.control);
     this.#backlog = new Backlog(clock);
@@ -282,6 +286,8 @@ export class Runtime implements Intake {
       this.#dispatcher.reviewApprovals();
       if (this.parts.clock.elapsed() - this.#checkpointAt < CHECKPOINT_MS) return;
       this.#receipts.sweep();
+      this.#revocations.reviewFloor();
+      this.#fleet.offerToSilent(regime);
       const marks = this.#checkpoint(regime);
       // An adapter may forget a receipt only once it is on this disk.
       if (marks)
@@ -339,6 +345,7 @@ export class Runtime implements Intake {
       `version ${bundle.manifest.version}, digest ${bundle.digest}`,
       bundle.signed,
     );
+    this.#approvals.reconsider(regime.keyring);
     this.#admission.configure(bundle.manifest);
     this.#states.configure(policy);
     this.#live = regime;
