@@ -68,7 +68,9 @@ async function create(keystore: string | undefined, { policy, dir, domain }: Opt
   if (keystore || !dir) throw new InterlockError('usage', 'give either KEYSTORE --policy FILE, or --dir DIR alone');
   const { createFromDeployment } = await import('../../ros2/sros2/keystore/deployment.js');
   const { readManifest } = await import('../../deployment/manifest-file.js');
-  const written = await createFromDeployment(dir, readManifest(join(dir, 'manifest.yaml')).manifest);
+  const { changeFolder } = await import('../../deployment/folder-lock.js');
+  const { manifest } = readManifest(join(dir, 'manifest.yaml'));
+  const written = await changeFolder(dir, () => createFromDeployment(dir, manifest));
   if (written.length === 0) throw new InterlockError('usage', `no boundary in ${dir} is protected by builtin.sros2`);
   return written;
 }

@@ -11,6 +11,7 @@ import { environmentFindings } from './environment.js';
 import { bundleFindings, proofFindings, robotGrantFindings } from './files.js';
 import { guarded, problem } from './finding.js';
 import { graphFindings } from './graph.js';
+import { signatureFindings } from './signatures.js';
 
 export interface DoctorOptions {
   driver?: DriverName;
@@ -34,6 +35,7 @@ export async function diagnose(dir: string, { driver, waitMs }: DoctorOptions): 
     ...(await bundleFindings(dir, bundle)),
     ...(await proofFindings(dir)),
   ]);
+  findings.push(...(await guarded('trust', AGAIN, () => signatureFindings(dir, bundle))));
   if (waitMs > 0) findings.push(...(await runtimeFindings(dir, bundle)));
 
   const network = networkOf(dir, manifest.execution_boundaries);
