@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { InterlockError, messageOf } from '../core/errors.js';
 import { printable } from '../deployment/printable.js';
+import { endProcess, letThreadsEnd, watchOutput } from './exit.js';
 import { splitRosArgs } from './options.js';
 import type { Define } from './verb.js';
 
@@ -18,8 +19,8 @@ const program = new Command('interlock')
   .enablePositionalOptions()
   .exitOverride();
 
-// `interlock log export | head` closes the pipe early, which is no error.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? undefined : 2));
+letThreadsEnd();
+watchOutput();
 
 try {
   const called = VERBS.filter((verb) => verb === process.argv[2]);
@@ -38,3 +39,4 @@ try {
     process.exitCode = code === 'refused' ? 1 : 2;
   }
 }
+await endProcess();

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { TEST_MS } from './time-limit.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const CLI = join(ROOT, 'dist/cli/main.js');
@@ -44,6 +45,7 @@ export function scratch() {
 /** Runs the command line to its end. `json` is the parsed output. */
 export function interlock(args, options = {}) {
   const run = spawnSync(process.execPath, [CLI, ...args], { encoding: 'utf8', maxBuffer: 1 << 28, ...options });
+  if (run.error?.code === 'ETIMEDOUT') throw new Error(`interlock ${args.join(' ')} hung:\n${run.stdout}${run.stderr}`);
   return {
     ...run,
     get json() {
@@ -52,11 +54,16 @@ export function interlock(args, options = {}) {
   };
 }
 
-/** Starts a process, and collects what it prints in `output`. `stop` ends it and gives its exit code. */
-export function start(command, args, options = {}) {
+/**
+ * Starts a process, and collects what it prints in `output`. `stop` ends it and gives its exit code. It is killed after
+ * `timeout`, which by default is long enough for a node that serves a whole suite.
+ */
+export function start(command, args, { timeout = 20 * TEST_MS, ...options } = {}) {
   const child = spawn(command, args, options);
   children.add(child);
   child.output = '';
+  const overdue = timeout && setTimeout(() => killWithChildren(child), timeout).unref();
+  child.on('exit', () => clearTimeout(overdue));
   for (const stream of [child.stdout, child.stderr]) stream?.on('data', (text) => (child.output += text));
   child.exited = new Promise((resolve) => child.on('close', resolve)).finally(() => children.delete(child));
   child.stop = (signal = 'SIGTERM') => {
