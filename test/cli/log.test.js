@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
-import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, cpSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import rosmsg from '@foxglove/rosmsg';
 import { MessageWriter } from '@foxglove/rosmsg2-serialization';
 import { McapWriter, TempBuffer } from '@mcap/core';
 import Sqlite from 'better-sqlite3';
+import { shiftedClock, YEAR_MS } from '../support/clock-shift.js';
 import { PROPOSALS, twist } from '../support/deployment.js';
 import { CLI, interlock, scratch, start, until } from '../support/process.js';
 
@@ -81,6 +82,37 @@ describe('the log and policy replay, after a real run', () => {
     assert.deepEqual([status, stdout.includes('"type":"seal"'), /was edited/.test(stderr)], [1, false, true]);
     rmSync(join(copy, 'state'), { recursive: true });
     assert.equal(interlock(['log', 'export', '--dir', copy]).status, 2);
+  });
+
+  it('says so when the disk is full', () => {
+    const full = openSync('/dev/full', 'w');
+    const { status, stderr } = interlock(['log', 'export', '--dir', dir], { stdio: ['ignore', full, 'pipe'] });
+    closeSync(full);
+    assert.deepEqual([status, /could not be written: ENOSPC/.test(stderr)], [2, true]);
+  });
+
+  it('exports and verifies a log whose checkpoints a retired key signed, and counts them', () => {
+    const copy = scratch();
+    cpSync(dir, copy, { recursive: true });
+    const inCopy = (args, options) => interlock([...args, '--dir', copy], options);
+    assert.equal(inCopy(['key', 'rotate', 'runtime'], { env: shiftedClock(-YEAR_MS) }).status, 0);
+    const exported = inCopy(['log', 'export']);
+    assert.equal(exported.status, 0, exported.stderr);
+    const { status, stdout } = inCopy(['log', 'verify', saved(exported.stdout)]);
+    assert.deepEqual([status, /Another \d+ were signed outside their key's window/.test(stdout)], [0, true]);
+  });
+
+  it('does not pass over a revocation that it cannot check, if it may be that of the sealing key', () => {
+    const copy = scratch();
+    cpSync(dir, copy, { recursive: true });
+    const { kid } = JSON.parse(JSON.parse(lines.at(-1)).body);
+    const { file } = interlock(['revoke', '--key', kid, '--dir', copy, '--json']).json;
+    const whole = readFileSync(file, 'utf8');
+    for (const damaged of [whole.slice(0, 20), whole.replace('"signature":"', '"signature":"A')]) {
+      writeFileSync(file, damaged);
+      const { status, stdout } = interlock(['log', 'verify', saved(lines.join('\n')), '--dir', copy]);
+      assert.deepEqual([status, /may be revoked: .*revocation\./.test(stdout)], [1, true]);
+    }
   });
 
   it('replays to the same decisions, and shows what a lower limit would change', () => {

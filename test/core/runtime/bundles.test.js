@@ -1,5 +1,16 @@
 import assert from 'node:assert/strict';
-import { EPOCH, KEYS, key, PROVEN, revocation, signedBundle, trusted, World } from '../../support/core.js';
+import {
+  approvalOf,
+  contentOf,
+  EPOCH,
+  KEYS,
+  key,
+  PROVEN,
+  revocation,
+  signedBundle,
+  trusted,
+  World,
+} from '../../support/core.js';
 
 const limit = (max) => (manifest) => (manifest.actions['base.move'].rules[0].inputs.max = max);
 const version = (number, content) => signedBundle((manifest) => (manifest.version = number), content);
@@ -91,6 +102,45 @@ describe('bundles', () => {
     await world.swap(undefined, { keys: ROTATED });
     world.move(Number.NaN);
     assert.equal(world.base.receipts.at(-1).reason, 'STOP_DENIED');
+  });
+
+  for (const owner of ['runtime', 'base_adapter']) {
+    it(`stops ahead of the end of the ${owner}'s key, signs nothing after it, and goes on with the next`, async () => {
+      const world = await World.start();
+      const end = EPOCH + 5000;
+      const ending = KEYS.map((entry) => (entry.owner === owner ? { ...entry, not_after: end } : entry));
+      await world.swap(undefined, { keys: ending });
+      const sent = [];
+      world.onLink = (packet) => sent.push(packet.envelope ?? packet) && packet;
+
+      await world.pass(4000, () => world.move(1));
+      assert.ok(world.base.target.speeds.includes(1));
+      assert.deepEqual([world.boundary().reason, world.base.target.speeds.at(-1)], ['execution-boundary: expiring', 0]);
+      assert.ok(world.base.receipts.some(({ reason }) => reason === 'STOP_BOUNDARY_UNHEALTHY'));
+
+      await world.pass(5000, () => assert.equal(world.move(1).decision.reason, 'execution-boundary: expiring'));
+      world.base.adapter.stop('LATE');
+      world.flush();
+      const late = [...sent, ...world.records('checkpoint')].map(contentOf).filter(({ iat }) => iat > end);
+      assert.ok(late.length > 0 && late.every(({ kid }) => kid !== key(owner).kid));
+
+      await world.swap(undefined, { keys: [...ending, ...ROTATED.slice(-2)] });
+      await world.pass(3000);
+      assert.equal(world.move(1).outcome.status, 'enacted');
+      assert.ok(world.records('receipt').some(({ reason }) => reason === 'STOP_LATE'));
+      assert.deepEqual(world.records('deviation'), []);
+    });
+  }
+
+  it('takes an approval that came before the bundle with its key', async () => {
+    const world = await World.start();
+    const told = world.lift(500);
+    world.runtime.approve(approvalOf(world.last('decision').approval_request, {}, 'approver2'));
+    await world.pass(100);
+    assert.equal(told.outcome, undefined);
+    await world.swap(undefined, { keys: [...KEYS, trusted('approver', 'approver', 'approver2')] });
+    await world.pass(500);
+    assert.equal(told.outcome?.status, 'enacted');
   });
 
   it('leaves a target stopped when a swap moves the boundary to another', async () => {

@@ -1,5 +1,17 @@
 import assert from 'node:assert/strict';
-import { EPOCH, KEYS, key, revocation, trusted, untilStopped, World } from '../../support/core.js';
+import { Revocations } from '../../../dist/core/protocol/revocations.js';
+import { YEAR_MS } from '../../support/clock-shift.js';
+import {
+  approvalOf,
+  EPOCH,
+  KEYS,
+  key,
+  OPERATORS,
+  revocation,
+  trusted,
+  untilStopped,
+  World,
+} from '../../support/core.js';
 
 const revokeKey = (name, fields, signer) => revocation({ type: 'revoke_key', key: key(name).kid, ...fields }, signer);
 
@@ -92,11 +104,123 @@ describe('revocations', () => {
     assert.equal(world.move(1).outcome.status, 'enacted');
   });
 
-  it('issues nothing under a key past its window', async () => {
-    const world = await World.start();
-    await world.swap(undefined, { keys: [{ ...KEYS[0], not_after: EPOCH + 100 }, ...KEYS.slice(1)] });
-    assert.equal(world.move(1).outcome.status, 'enacted');
-    await world.pass(100);
-    assert.equal(world.move(1).decision.reason, 'revocation: key_not_valid');
+  describe('from a clock that is wrong', () => {
+    const floor = (iat) => revocation({ type: 'floor', iat });
+
+    for (const [name, error] of Object.entries({ ahead: YEAR_MS, behind: -YEAR_MS })) {
+      it(`voids all so far with a floor that is a year ${name}, and nothing later, also after restarts`, async () => {
+        const world = await World.start(undefined, { durable: true });
+        world.crane.target.behave = untilStopped;
+        const running = world.lift();
+        const asked = world.lift(500);
+        world.runtime.revoke(floor(EPOCH + error));
+        await world.pass(1500);
+        assert.deepEqual([running.outcome.reason, asked.outcome.reason], ['BELOW_FLOOR', 'approval: revoked']);
+        assert.equal(world.move(1).outcome.status, 'enacted');
+
+        world.lift(500);
+        const request = world.last('decision').approval_request;
+        const approval = approvalOf(request, { iat: world.clock.now() });
+        await world.pass(100);
+        world.crane.crash();
+        await world.crane.start();
+        await world.restart();
+        world.runtime.approve(approval);
+        await world.pass(1000);
+        assert.equal(world.crane.target.values.at(-1).load, 500);
+      });
+    }
+
+    it('goes on under a floor that an earlier release stored a year ahead', async () => {
+      const world = await World.start(undefined, { durable: true });
+      const signed = floor(EPOCH + YEAR_MS);
+      for (const { database } of [world.log, world.base.ledger])
+        database.set(`revocation:${Revocations.idOf(signed)}`, signed);
+      world.base.crash();
+      await world.base.start();
+      await world.restart();
+      await world.pass(1000);
+      assert.equal(world.move(1).outcome.status, 'enacted');
+    });
+
+    it("goes on once the nodes' own clock, which signed the floor, is set back", async () => {
+      const world = await World.start();
+      world.clock.wall += YEAR_MS;
+      await world.pass(1500);
+      world.runtime.revoke(floor(world.clock.now()));
+      await world.pass(1500);
+      const asked = world.lift(500);
+      world.clock.wall -= YEAR_MS;
+      await world.pass(3000);
+      assert.deepEqual([asked.outcome.reason, world.move(1).outcome.status], ['approval: expired', 'enacted']);
+    });
+
+    it('takes the receipts of a new ledger after those of a clock that was ahead', async () => {
+      const world = await World.start();
+      world.clock.wall += YEAR_MS;
+      await world.pass(1500);
+      assert.equal(world.move(1).outcome.status, 'enacted');
+      world.base.crash();
+      world.clock.wall -= YEAR_MS;
+      await world.base.start();
+      await world.pass(3000);
+      assert.equal(world.move(1).outcome?.status, 'enacted');
+    });
+
+    it('takes an approval that is dated ahead, unless it was asked for under the floor', async () => {
+      const { crane, clock } = await World.start();
+      const { approval_timeout_ms } = crane.adapter.bundle.manifest.actions['crane.lift'];
+      const askedAt = (at) => {
+        const approve = (request) => approvalOf(request, { iat: EPOCH + YEAR_MS, exp: at + approval_timeout_ms });
+        return crane.authorization({ load: 500 }, { sequence: 2 ** 52 }, { approve });
+      };
+      crane.adapter.revoke(floor(clock.now()));
+      crane.pass(500);
+      assert.deepEqual(crane.give(askedAt(EPOCH)), ['APPROVAL_INVALID']);
+      assert.deepEqual(crane.give(askedAt(clock.now())), ['AUTHORIZED']);
+    });
+  });
+
+  describe('whose operator key is removed', () => {
+    const listed = [...OPERATORS];
+    afterEach(() => OPERATORS.splice(0, Infinity, ...listed));
+
+    it('still reach an adapter with a new ledger, and bind it', async () => {
+      const world = await World.start();
+      for (const signed of [
+        revocation({ type: 'revoke_decision', decision_id: 'old-1' }, 'deputy'),
+        revocation({ type: 'floor' }, 'deputy'),
+        revokeKey('runtime2', {}, 'deputy'),
+      ])
+        world.runtime.revoke(signed);
+      world.flush();
+      OPERATORS.pop();
+      world.base.crash();
+      await world.base.start();
+      await world.pass(1500);
+      assert.equal(world.move(1).outcome.status, 'enacted');
+      const revoked = world.base.authorization({ speed: 1 }, { decision_id: 'old-1' });
+      assert.deepEqual(world.base.give(revoked), ['DECISION_REVOKED']);
+    });
+
+    it('are relayed by the runtime alone', async () => {
+      const { base } = await World.start();
+      const claim = { type: 'relay', revocation: revokeKey('runtime', {}, 'stranger') };
+      for (const signer of ['stranger', 'approver', 'base_adapter']) base.give(base.directive(claim, signer));
+      base.give(base.directive({ ...claim, session_id: 'another' }));
+      assert.deepEqual(base.give(base.authorization({ speed: 1 }, { sequence: 2 ** 52 })), ['AUTHORIZED']);
+    });
+
+    it("leave nothing behind that a thief of the runtime's key made up", async () => {
+      const world = await World.start();
+      for (const victim of ['operator', 'runtime2'])
+        world.base.give(world.base.directive({ type: 'relay', revocation: revokeKey(victim, {}, 'stranger') }));
+      await world.pass(25);
+      world.runtime.revoke(revokeKey('runtime', { iat: world.clock.now() }));
+      await world.swap(undefined, { keys: [...KEYS, trusted('runtime', 'runtime', 'runtime2')] });
+      await world.pass(1000);
+      assert.equal(world.move(1).outcome.status, 'enacted');
+      assert.equal(world.base.ledger.database.list('revocation:*').length, 1);
+    });
   });
 });

@@ -8,7 +8,7 @@ import { digest } from '../../../dist/core/protocol/canonical.js';
 import { Keyring } from '../../../dist/core/protocol/keyring.js';
 import { ChainVerifier, checkpointLine } from '../../../dist/core/store/chain.js';
 import { Log } from '../../../dist/core/store/log.js';
-import { EPOCH, KEYS, key } from '../../support/core.js';
+import { EPOCH, KEYS, key, trusted } from '../../support/core.js';
 import { scratch } from '../../support/process.js';
 
 function filled(spans, each, maxBytes = Infinity, log = new Log(':memory:')) {
@@ -63,6 +63,15 @@ describe('the log', () => {
     assert.match(problemIn(sealed(whole.slice(0, -1), 'base_adapter')), /UNKNOWN_KEY/);
     assert.match(problemIn(whole, new Set([key('runtime').kid])), /revoked/);
     assert.match(problemIn(sealed(whole.slice(6, -1))), /cut at the start/);
+  });
+
+  it("lets the seal vouch for checkpoints outside their key's window, but is never sealed outside it", () => {
+    const keyring = new Keyring([{ ...KEYS[0], not_after: EPOCH - 1 }, trusted('runtime', 'runtime', 'runtime2')]);
+    const verifier = new ChainVerifier(keyring);
+    for (const line of sealed(whole.slice(0, -1), 'runtime2')) assert.equal(verifier.add(line), undefined);
+    assert.deepEqual([verifier.end(), verifier.checkpoints, verifier.outsideWindow], [undefined, 0, 4]);
+    const strict = new ChainVerifier(keyring);
+    assert.match(whole.map((line) => strict.add(line)).at(-1), /seal is dated outside its key's window/);
   });
 
   it('keeps within its size, and what it keeps verifies', () => {
