@@ -21,6 +21,7 @@ export const leasedNodeName = (name: string) => `_${name}_leases`;
  */
 export class LeasedNode {
   readonly #node = new BigUint64Array(2);
+  #subscriptions = 0n;
 
   constructor({ handle, options: { name, namespace } }: RclNode) {
     const context = firstMember(handle);
@@ -29,12 +30,15 @@ export class LeasedNode {
   }
 
   publisher(topic: string, type: string, qos: Qos, leaseMs: number) {
-    const publisher = this.#create('publisher', topic, type, qos, leaseMs);
+    const publisher = this.#create('publisher', topic, type, qos, nanosecondsOf(leaseMs));
     return { struct: publisher, release: () => void native().rcl_publisher_fini(publisher, this.#node) };
   }
 
   subscription(topic: string, type: string, qos: Qos, leaseMs: number) {
-    const subscription = this.#create('subscription', topic, type, qos, leaseMs);
+    // Fast DDS keeps one record for each publisher and lease, and never tells a later reader that it is already alive.
+    // A lease that is longer by a nanosecond gets a record of its own.
+    const leaseNs = nanosecondsOf(leaseMs) + this.#subscriptions++;
+    const subscription = this.#create('subscription', topic, type, qos, leaseNs);
     const event = new BigUint64Array(1);
     const release = () => {
       native().rcl_event_fini(event);
@@ -48,7 +52,7 @@ export class LeasedNode {
     }
     // An `rmw_liveliness_changed_status_t`, which starts with the count of matched publishers that are alive.
     const status = new Int32Array(4);
-    const alive = () => (native().rcl_take_event(event, status) === 0 ? (status[0] as number) : 0);
+    const alive = () => (native().rcl_take_event(event, status) === 0 ? Math.max(0, status[0] as number) : 0);
     return { struct: subscription, alive, release };
   }
 
@@ -56,13 +60,12 @@ export class LeasedNode {
     native().rcl_node_fini(this.#node);
   }
 
-  #create(kind: 'publisher' | 'subscription', topic: string, type: string, qos: Qos, leaseMs: number): BigUint64Array {
+  #create(kind: 'publisher' | 'subscription', topic: string, type: string, qos: Qos, leaseNs: bigint): BigUint64Array {
     const profile = profileOf(qos);
     const options = returnedBy(`rcl_${kind}_get_default_options`);
     for (const policy of ['history', 'depth', 'reliability', 'durability'] as const) {
       options.writeUInt32LE(profile[policy], QOS[policy]);
     }
-    const leaseNs = nanosecondsOf(leaseMs);
     options.writeUInt32LE(AUTOMATIC, QOS.liveliness);
     options.writeBigUInt64LE(leaseNs / 1_000_000_000n, QOS.leaseS);
     options.writeBigUInt64LE(leaseNs % 1_000_000_000n, QOS.leaseNs);

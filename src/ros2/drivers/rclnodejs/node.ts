@@ -46,11 +46,12 @@ function createSecured(context: Handle, { name, namespace, domain, security }: N
   }
 }
 
-const openNodes = new Set<NodeOptions>();
+/** Holding them also keeps the garbage collector from freeing what rcl's threads still use. */
+const openNodes = new Set<RclNode>();
 
 function checkAlone({ domain, security }: NodeOptions): void {
   const folderOf = ({ keystore, enclave }: NodeOptions['security']) => resolve(keystore, `enclaves${enclave}`);
-  for (const other of openNodes) {
+  for (const { options: other } of openNodes) {
     if (other.domain !== domain || folderOf(other.security) === folderOf(security)) continue;
     const why = `would get the permissions of ${other.security.enclave}, which this process has opened`;
     throw new InterlockError('usage', `${security.enclave} ${why}. Run it in a process of its own.`);
@@ -86,7 +87,7 @@ export class RclNode {
       const what = `cannot join domain ${options.domain} as ${enclave} of ${keystore}`;
       throw new InterlockError('refused', `${what}: ${messageOf(cause)}`, { cause });
     }
-    openNodes.add(options);
+    openNodes.add(this);
     this.#guard = rcl().createGuardCondition(this.#context);
     this.#executor._guards.push({ _handle: this.#guard });
     this.#executor.start(this.#context, IDLE_MS);
@@ -95,7 +96,7 @@ export class RclNode {
   /** Makes an rcl entity. rcl does not say why it could not, and a missing grant is the usual cause. */
   create<Entity>(what: string, make: (node: Handle) => Entity): Entity {
     try {
-      if (!openNodes.has(this.options)) throw new Error('the node is closed');
+      if (!openNodes.has(this)) throw new Error('the node is closed');
       return make(this.handle);
     } catch (cause) {
       const fix = `Check that the permissions of ${this.options.security.enclave} allow it.`;
@@ -136,7 +137,7 @@ export class RclNode {
 
   close(): void {
     for (const endpoint of [...this.#endpoints].reverse()) endpoint.close();
-    openNodes.delete(this.options);
+    openNodes.delete(this);
     rcl().triggerGuardCondition(this.#guard);
     this.#executor.stop();
     this.#guard.release();
