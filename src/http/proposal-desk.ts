@@ -1,15 +1,23 @@
-import { Allowance, systemClock } from '../core/clock.js';
-import type { Decision, Intake, Outcome } from '../core/runtime/ports.js';
+import type { Decision, Outcome } from '../core/runtime/ports.js';
+import type { IntakeQueue } from './intake-queue.js';
+import { BodyReader } from './proposal-body.js';
+import type { DeskNews } from './proposal-messages.js';
 
 const WAIT_MS = 30_000;
 const KEPT = 1024;
 const KEPT_BYTES = 8 << 20;
-const BODY_BYTES_PER_SECOND = 2 << 20;
+export const RATE_LIMITED = 'proposal: rate_limited';
+
+let lastTicket = 0;
 
 /** What has become of one proposal so far. */
 export interface Ticket {
   decision?: Decision;
   outcome?: Outcome;
+  /** An approval brings a second decision, and either id finds the ticket. */
+  ids: string[];
+  /** The two as an answer's body. It is made once, however many ask. */
+  json: Buffer;
 }
 
 /** One proposer's side of the runtime: it submits proposals, and remembers the recent ones for that proposer alone. */
@@ -17,35 +25,24 @@ export class Desk {
   /** How many of its requests are being read or are waiting. */
   busy = 0;
   closed = false;
-  /** The core counts proposals. This counts what is parsed first, which may never become one. */
-  readonly bodyBytes = new Allowance(systemClock, BODY_BYTES_PER_SECOND);
+  readonly bodies = new BodyReader();
+  private readonly unfinished = new Map<number, Ticket>();
   private readonly tickets = new Map<string, Ticket>();
   /** The tickets that have an outcome, oldest first. Only those are ever forgotten. */
-  private readonly ended: { ids: string[]; bytes: number }[] = [];
+  private readonly ended: Ticket[] = [];
   private endedBytes = 0;
   private readonly waiting = new Map<() => void, Ticket>();
 
+  /** `admitted` is called for each decision that is within the proposer's rate. */
   constructor(
-    private readonly proposer: string,
-    private readonly intake: Intake,
+    readonly queue: IntakeQueue,
+    private readonly admitted: () => void,
   ) {}
 
-  propose(action: string, value: unknown): Ticket {
-    const ticket: Ticket = {};
-    // An approval brings a second decision, and either id finds the ticket.
-    const ids: string[] = [];
-    const onDecision = (decision: Decision) => {
-      ticket.decision = decision;
-      ids.push(decision.decision_id);
-      if (decision.decision_id) this.tickets.set(decision.decision_id, ticket);
-      this.changed(ticket);
-    };
-    const onOutcome = (outcome: Outcome) => {
-      ticket.outcome = outcome;
-      if (outcome.decision_id) this.retire(ids, JSON.stringify(ticket).length);
-      this.changed(ticket);
-    };
-    this.intake.propose([{ proposer: this.proposer, action, value, onDecision, onOutcome }]);
+  propose(action: string, json: string, sentAt: number): Ticket {
+    const ticket: Ticket = { ids: [], json: jsonOf({}) };
+    this.unfinished.set(++lastTicket, ticket);
+    this.queue.add({ type: 'propose', ticket: lastTicket, action, json, sentAt });
     return ticket;
   }
 
@@ -53,12 +50,28 @@ export class Desk {
     return this.tickets.get(decisionId);
   }
 
-  cancel(decisionId: string): void {
-    this.intake.cancel(this.proposer, decisionId);
+  cancel(decisionId: string): Promise<void> {
+    return this.queue.add({ type: 'cancel', decisionId });
   }
 
-  dropped(cause: string): void {
-    this.intake.dropped(this.proposer, cause, 1);
+  dropped(cause: string): Promise<void> {
+    return this.queue.add({ type: 'dropped', cause, count: 1 });
+  }
+
+  hear(news: DeskNews): void {
+    if (news.type === 'taken') {
+      this.queue.taken();
+      return;
+    }
+    const ticket = this.unfinished.get(news.ticket);
+    if (!ticket) return;
+    if (news.type === 'decision') {
+      this.decided(ticket, news.decision);
+    } else {
+      this.unfinished.delete(news.ticket);
+      this.concluded(ticket, news.outcome);
+    }
+    for (const [check, awaited] of this.waiting) if (awaited === ticket) check();
   }
 
   /** Waits until the ticket has an outcome or `enough` holds, but no longer than `WAIT_MS` or the caller stays. */
@@ -79,20 +92,34 @@ export class Desk {
 
   close(): void {
     this.closed = true;
+    this.queue.flush();
     for (const check of this.waiting.keys()) check();
   }
 
-  private changed(ticket: Ticket): void {
-    for (const [check, awaited] of this.waiting) if (awaited === ticket) check();
+  private decided(ticket: Ticket, decision: Decision): void {
+    if (decision.reason === RATE_LIMITED) this.queue.overRate();
+    else this.admitted();
+    ticket.decision = decision;
+    ticket.json = jsonOf(ticket);
+    if (!decision.decision_id) return;
+    ticket.ids.push(decision.decision_id);
+    this.tickets.set(decision.decision_id, ticket);
   }
 
-  private retire(ids: string[], bytes: number): void {
-    this.ended.push({ ids, bytes });
-    this.endedBytes += bytes;
+  private concluded(ticket: Ticket, outcome: Outcome): void {
+    ticket.outcome = outcome;
+    ticket.json = jsonOf(ticket);
+    if (!outcome.decision_id) return;
+    this.ended.push(ticket);
+    this.endedBytes += ticket.json.length;
     while (this.ended.length > KEPT || this.endedBytes > KEPT_BYTES) {
-      const oldest = this.ended.shift() as { ids: string[]; bytes: number };
-      this.endedBytes -= oldest.bytes;
+      const oldest = this.ended.shift() as Ticket;
+      this.endedBytes -= oldest.json.length;
       for (const id of oldest.ids) this.tickets.delete(id);
     }
   }
+}
+
+function jsonOf({ decision, outcome }: Pick<Ticket, 'decision' | 'outcome'>): Buffer {
+  return Buffer.from(`${JSON.stringify({ decision: decision ?? null, outcome: outcome ?? null })}\n`);
 }

@@ -16,9 +16,12 @@ export function socketCarrier(dir: string): Carrier {
     async link(side, adapter, manifest, receive) {
       const path = socketPath(dir, `${adapter}.link`);
       const peers = new Peers(receive);
-      peers.onClose = await (side === 'runtime'
-        ? listen(path, [adapterUid(manifest, adapter), ownUid()], (socket) => peers.add(socket))
-        : keepDialling(path, peers));
+      if (side === 'runtime') {
+        const listening = await listen(path, [adapterUid(manifest, adapter), ownUid()], (socket) => peers.add(socket));
+        peers.onClose = listening.close;
+      } else {
+        peers.onClose = await keepDialling(path, peers);
+      }
       return peers;
     },
   };

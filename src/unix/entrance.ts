@@ -1,13 +1,13 @@
 import { InterlockError } from '../core/errors.js';
 import type { Entrance } from '../deployment/domain.js';
 import { layout } from '../deployment/files.js';
-import { Desk } from '../http/proposal-desk.js';
-import { ProposalServer } from '../http/proposal-server.js';
+import { ProposalRelay } from '../http/proposal-relay.js';
 import { accountOf } from './accounts.js';
-import { listen, socketPath } from './sockets.js';
+import { socketPath } from './sockets.js';
 
 /** `via: unix`: HTTP on `DIR/run/PROPOSER.sock`, for the proposer's own user and nobody else, not even root. */
 export function socketEntrance(dir: string): Entrance {
+  const relay = new ProposalRelay(new URL('./entrance-thread.js', import.meta.url), layout.log(dir));
   return {
     async admit(proposer, manifest, intake) {
       const entry = manifest.proposers[proposer]?.isolation as string;
@@ -18,16 +18,7 @@ export function socketEntrance(dir: string): Entrance {
         const fix = `Name the Unix user that ${proposer} runs as, or create that user.`;
         throw new InterlockError('refused', `${layout.manifest(dir)}: isolation.${entry}.user ${fault}. ${fix}`);
       }
-      const desk = new Desk(proposer, intake);
-      const server = new ProposalServer(() => desk);
-      const stopListening = await listen(socketPath(dir, proposer), [account.uid], server.accept);
-      return {
-        close() {
-          stopListening();
-          desk.close();
-          server.close();
-        },
-      };
+      return relay.open({ proposer, address: socketPath(dir, proposer), credential: `${account.uid}` }, intake);
     },
   };
 }

@@ -39,10 +39,12 @@ async function clearStale(path: string): Promise<void> {
   throw new InterlockError('refused', `${path}: another runtime is listening here. Stop it first.`);
 }
 
-function restrict(address: string, uid: number): void {
-  chmodSync(address, 0o600);
+function restrict(address: string, uids: number[]): void {
+  const [other, ...more] = new Set(uids.filter((uid) => uid !== ownUid()));
+  // The ACL names one user. There are more only while a bundle that changes the user is being proven.
+  chmodSync(address, more.length > 0 ? 0o666 : 0o600);
   try {
-    if (uid !== ownUid()) shareWith(address, uid);
+    if (other !== undefined && more.length === 0) shareWith(address, other);
   } catch (error) {
     if (codeOf(error) !== 'ENOTSUP') throw error;
     // This file system has no ACLs, so the check of each peer has to do alone.
@@ -50,18 +52,26 @@ function restrict(address: string, uid: number): void {
   }
 }
 
+export interface Listening {
+  /** Replaces the users who may connect. */
+  permit(uids: number[]): void;
+  close(): void;
+}
+
 /**
- * Listens on a socket that the first of `uids` may open. A connection reaches `accept` only if the kernel says that
- * one of `uids` made it, which holds whatever becomes of the socket's mode. Returns the way to stop listening.
+ * Listens on a socket that `uids` may open. A connection reaches `accept` only if the kernel says that one of them
+ * made it, which holds whatever becomes of the socket's mode.
  */
 export async function listen(
   path: string,
-  uids: [number, ...number[]],
-  accept: (socket: Socket) => void,
-): Promise<() => void> {
+  uids: number[],
+  accept: (socket: Socket, uid: number) => void,
+): Promise<Listening> {
+  let permitted = uids;
   const server = createServer({ allowHalfOpen: true }, (socket) => {
     socket.on('error', () => {});
-    if (uids.includes(peerUid(socket) ?? -1)) accept(socket);
+    const uid = peerUid(socket) ?? -1;
+    if (permitted.includes(uid)) accept(socket, uid);
     else socket.destroy();
   }).on('error', () => {});
   try {
@@ -70,8 +80,14 @@ export async function listen(
     const { folder, address } = shortAddress(path);
     server.once('close', () => closeSync(folder));
     await once(server.listen(address), 'listening');
-    restrict(address, uids[0]);
-    return () => void server.close();
+    restrict(address, uids);
+    return {
+      permit(next) {
+        permitted = next;
+        restrict(address, next);
+      },
+      close: () => void server.close(),
+    };
   } catch (error) {
     server.close();
     if (error instanceof InterlockError) throw error;

@@ -21,9 +21,7 @@ describe('proposals over HTTP', () => {
     manifest = { proposers: { ann: proposer('ann-token'), bob: proposer('bob-token') } };
     await Promise.all([admit('ann'), admit('bob')]);
   });
-  afterEach(() => {
-    for (const endpoint of open) endpoint.close();
-  });
+  afterEach(() => Promise.all(open.map((endpoint) => endpoint.close())));
 
   it('takes the proposer from the token, never from the body', async () => {
     const { status, decision, outcome } = await bob('POST', '/v1/actions/a.b', { proposer: 'ann' });
@@ -60,7 +58,7 @@ describe('proposals over HTTP', () => {
     assert.equal((await bob('DELETE', '/v1/decisions/d1')).status, 404);
     assert.equal((await ann('DELETE', '/v1/decisions/d1')).outcome.status, 'cancelled');
     assert.equal((await bob('POST', '/v1/actions/a', {})).status, 200);
-    open[0].close();
+    await open[0].close();
     const statuses = (await Promise.all(held)).map(({ status }) => status).sort();
     assert.deepEqual(statuses, [...Array(31).fill(202), 409]);
   });
@@ -112,13 +110,44 @@ describe('proposals over HTTP', () => {
   });
 
   it('keeps a shared port until its last proposer leaves, and can open it again', async () => {
-    open[0].close();
+    await open[0].close();
     assert.equal((await ann('POST', '/v1/actions/a', {})).status, 401);
     assert.equal((await bob('POST', '/v1/actions/a', {})).status, 200);
-    open[1].close();
+    await open[1].close();
     await assert.rejects(bob('POST', '/v1/actions/a', {}), { code: 'ECONNREFUSED' });
     await admit('ann');
     assert.equal((await ann('POST', '/v1/actions/a', {})).status, 200);
+  });
+
+  for (const [changed, closed] of ['token', 'port', 'nothing'].flatMap((each) => [
+    [each, 'old'],
+    [each, 'new'],
+  ])) {
+    it(`serves two endpoints of a proposer that differ in ${changed}, and goes on when the ${closed} closes`, async () => {
+      const old = { port, token: 'ann-token', endpoint: open[0] };
+      const next = { ...old, ...{ token: { token: 'next' }, port: { port: await freePort() } }[changed] };
+      manifest.proposers.ann.options = { port: next.port, token_sha256: digest(next.token) };
+      await admit('ann');
+      next.endpoint = open.at(-1);
+      const ask = ({ port, token }, ...request) => call({ port }, ...request, { authorization: `Bearer ${token}` });
+      for (const each of [old, next]) assert.equal((await ask(each, 'POST', '/v1/actions/a', {})).status, 200);
+
+      const [gone, kept] = closed === 'old' ? [old, next] : [next, old];
+      await gone.endpoint.close();
+      assert.equal((await ask(kept, 'POST', '/v1/actions/other', {})).decision.proposer, 'ann');
+      assert.equal((await ask(kept, 'GET', '/v1/decisions/d1', '')).status, 200);
+      if (changed === 'nothing') return;
+      const refusal = await ask(gone, 'POST', '/v1/actions/a', {}).catch((error) => error);
+      assert.match(`${refusal.status ?? refusal.code}`, /^(401|ECONNREFUSED)$/);
+    });
+  }
+
+  it('leaves a token with its proposer until the bundle that gives it to another is live', async () => {
+    manifest.proposers = { eve: manifest.proposers.ann };
+    await admit('eve');
+    assert.equal((await ann('POST', '/v1/actions/a', {})).decision.proposer, 'ann');
+    await open[0].close();
+    assert.equal((await ann('POST', '/v1/actions/a', {})).decision.proposer, 'eve');
   });
 
   it('names what is wrong with the options', async () => {

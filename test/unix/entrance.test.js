@@ -1,17 +1,17 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { chmodSync, chownSync } from 'node:fs';
+import { chmodSync, chownSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { socketEntrance } from '../../dist/unix/entrance.js';
 import { dial } from '../../dist/unix/sockets.js';
-import { start } from '../support/process.js';
+import { start, until } from '../support/process.js';
 import { call, needsRoot, openScratch, recordingIntake } from './support.js';
 
-const manifestFor = (user) => ({ proposers: { agent: { isolation: 'box' } }, isolation: { box: { user } } });
+const manifestFor = (user, id = 'agent') => ({ proposers: { [id]: { isolation: 'box' } }, isolation: { box: { user } } });
 
 describe('proposals over a Unix socket', () => {
-  let dir, socketPath, intake, endpoint;
-  const admit = async (user) => (endpoint = await socketEntrance(dir).admit('agent', manifestFor(user), intake));
+  let dir, socketPath, intake, entrance, endpoint;
+  const admit = async (user) => (endpoint = await entrance.admit('agent', manifestFor(user), intake));
   async function curl(uid) {
     const args = ['-sS', '--unix-socket', socketPath, '-d', '{}', 'http://localhost/v1/actions/a'];
     const child = start('curl', args, { uid, gid: uid });
@@ -20,6 +20,7 @@ describe('proposals over a Unix socket', () => {
 
   beforeEach(() => {
     [dir, intake] = [openScratch(), recordingIntake()];
+    entrance = socketEntrance(dir);
     socketPath = join(dir, 'run/agent.sock');
   });
   afterEach(() => endpoint?.close());
@@ -29,7 +30,7 @@ describe('proposals over a Unix socket', () => {
       await admit(`${process.getuid()}`);
       const { decision } = await call({ socketPath }, 'POST', '/v1/actions/a', {});
       assert.deepEqual([decision.proposer, decision.decision_id], ['agent', `d${round}`]);
-      endpoint.close();
+      await endpoint.close();
     }
   });
 
@@ -37,13 +38,42 @@ describe('proposals over a Unix socket', () => {
     needsRoot.call(this);
     const [runtime, agent, other] = [61_101, 61_102, 61_103];
     chownSync(dir, runtime, runtime);
+    mkdirSync(join(dir, 'run'), { mode: 0o755 });
+    chownSync(join(dir, 'run'), runtime, runtime);
+    // The first endpoint starts the thread, whose code that user may be unable to read.
+    const first = await entrance.admit('first', manifestFor('0', 'first'), intake);
     process.seteuid(runtime);
     await admit(`${agent}`).finally(() => process.seteuid(0));
+    await first.close();
     assert.equal(JSON.parse((await curl(agent)).output).outcome.status, 'enacted');
     assert.equal((await curl(other)).code, 7, 'the kernel refuses the connection');
     chmodSync(socketPath, 0o666);
     for (const uid of [other, runtime, 0]) assert.notEqual((await curl(uid)).code, 0);
     assert.equal(intake.proposals.length, 1);
+  });
+
+  for (const closed of ['old', 'new']) {
+    it(`serves both users while a bundle changes the user, and only the other when the ${closed} closes`, async function () {
+      needsRoot.call(this);
+      const uids = { old: 61_102, new: 61_103 };
+      const endpoints = { old: await admit(`${uids.old}`), new: await admit(`${uids.new}`) };
+      const kept = closed === 'old' ? 'new' : 'old';
+      endpoint = endpoints[kept];
+      for (const uid of [uids.old, uids.new]) assert.match((await curl(uid)).output, /enacted/);
+      assert.notEqual((await curl(61_104)).code, 0);
+      await endpoints[closed].close();
+      assert.match((await curl(uids[kept])).output, /enacted/);
+      assert.equal((await curl(uids[closed])).code, 7, 'the kernel refuses the connection');
+    });
+  }
+
+  it('counts what is not HTTP as dropped, since the socket proves whose it is', async () => {
+    await admit(`${process.getuid()}`);
+    const socket = await dial(socketPath);
+    socket.end('{"linear": {"x": 0}}\r\n\r\n');
+    assert.match(`${await once(socket, 'data')}`, /^HTTP\/1.1 400/);
+    await until(() => intake.drops.length > 0);
+    assert.deepEqual(intake.drops, ['agent not_http']);
   });
 
   it('hangs up on a request that never finishes', async () => {

@@ -1,7 +1,7 @@
 import { InterlockError } from '../../core/errors.js';
-import type { BoundaryReport } from '../../core/runtime/watch.js';
 import { liveStatus } from '../../deployment/live.js';
 import type { RuntimeSettings } from '../../deployment/runtime-node.js';
+import type { ShownBoundary } from '../../http/snapshot.js';
 import { splitRosArgs, wholeNumber, withDir, withNodeOptions } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';
 
@@ -15,13 +15,15 @@ export const define: Define = (command) => {
       await runRuntime({ ...options, rosArgs: splitRosArgs().rosArgs });
     });
 
-  const summary = "show a running runtime's boundaries; exit 1 unless all are healthy";
+  const summary = "show a running runtime's boundaries; exit 1 unless all are healthy, 2 if it does not answer";
   withDir(describe(command.command('boundaries'), summary, 'interlock runtime boundaries --dir robot'))
     .option('--url <url>', "the runtime's HTTP address, instead of --dir")
     .action(async (options: { dir: string; url?: string; json?: boolean }) => {
       const status = await liveStatus(options.dir, options.url);
-      if (!status)
-        throw new InterlockError('unreadable', `no runtime answers for ${options.url ?? options.dir}; start it first`);
+      if (!status) {
+        const fix = 'start it first, or restart it if it is stuck';
+        throw new InterlockError('unreadable', `no runtime answers for ${options.url ?? options.dir}; ${fix}`);
+      }
       const { policy_version, boundaries } = status;
       const text = () => [`bundle version ${policy_version}`, ...boundaries.flatMap(linesOf)].join('\n');
       answer(
@@ -42,12 +44,14 @@ function linesOf({
   attested_at,
   reason,
   detail,
+  held,
   waivers,
-}: BoundaryReport): string[] {
+}: ShownBoundary): string[] {
   const attested = attested_at ? `attested ${Date.now() - attested_at} ms ago` : 'never attested';
   return [
     `${id}  ${state}  ${target}  adapter ${adapter}  ${provider}, ${attested}`,
     ...(reason ? [`  ${reason}: ${detail}`] : []),
+    ...(held ? [`  held: ${held}`] : []),
     ...waivers.map(({ code, subject, reason }) => `  waived ${code}${subject ? ` for ${subject}` : ''}: ${reason}`),
   ];
 }

@@ -1,55 +1,43 @@
-import { Worker } from 'node:worker_threads';
+import { setTimeout as sleep } from 'node:timers/promises';
 
-const IDLE_MS = 10_000;
 const MOST_WAITING = 8;
 
 export type Question = { after: number } | { bundle: string };
 
-interface Thread {
-  worker: Worker;
-  waiting: { resolve(json: Uint8Array): void; reject(error: unknown): void }[];
-  exited: Promise<void>;
-}
-
-/** Reads the log in a thread that exists only while a page is polling. With no page open, the page costs nothing. */
+/** Reads the log for the page, one question at a time. With no page open, it holds nothing. */
 export class Reader {
-  #thread: Thread | undefined;
-  #idle: NodeJS.Timeout | undefined;
+  #waiting = 0;
+  #free: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly log: string) {}
 
   /** Gives JSON text, or nothing when too many are asking. */
-  async ask(question: Question): Promise<Uint8Array | undefined> {
-    this.#thread ??= this.#start();
-    const { worker, waiting } = this.#thread;
-    if (waiting.length >= MOST_WAITING) return undefined;
-    clearTimeout(this.#idle);
-    this.#idle = setTimeout(() => this.close(), IDLE_MS).unref();
-    worker.postMessage(question);
-    return new Promise((resolve, reject) => waiting.push({ resolve, reject }));
+  async ask(question: Question): Promise<string | undefined> {
+    if (this.#waiting >= MOST_WAITING) return undefined;
+    this.#waiting++;
+    let took = 0;
+    const answer = this.#free.then(async () => {
+      const began = performance.now();
+      const text = await this.#read(question);
+      took = performance.now() - began;
+      return text;
+    });
+    // However many ask, reading leaves most of the thread's time to other requests.
+    const rest = () => sleep(Math.min(1000, 4 * took), undefined, { ref: false });
+    this.#free = answer.then(rest, rest);
+    return answer.finally(() => this.#waiting--);
   }
 
-  /** Asks the thread to end, because terminating it inside SQLite could take the process with it. */
-  async close(): Promise<void> {
-    const thread = this.#thread;
-    this.#thread = undefined;
-    thread?.worker.postMessage(null);
-    await thread?.exited;
-  }
-
-  #start(): Thread {
-    const worker = new Worker(new URL('./reader-thread.js', import.meta.url), {
-      workerData: this.log,
-      execArgv: [],
-      resourceLimits: { maxYoungGenerationSizeMb: 8 },
-    });
-    const waiting: Thread['waiting'] = [];
-    let failure: unknown;
-    worker.on('message', (json) => waiting.shift()?.resolve(json)).on('error', (error) => (failure = error));
-    const exited = new Promise((resolve) => worker.on('exit', resolve)).then(() => {
-      if (this.#thread?.worker === worker) this.#thread = undefined;
-      for (const { reject } of waiting) reject(failure);
-    });
-    return { worker, waiting, exited };
+  async #read(question: Question): Promise<string> {
+    const { LogReader } = await import('../../core/store/log.js');
+    const { activityOf } = await import('./sample.js');
+    const log = new LogReader(this.log);
+    try {
+      const answer =
+        'after' in question ? activityOf(log, question.after) : log.database.get(`bundle:${question.bundle}`);
+      return JSON.stringify(answer ?? null);
+    } finally {
+      log.database.close();
+    }
   }
 }

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
+import { attempt } from '../../core/errors.js';
 import { STYLE } from './style.js';
 
 /** Core's digest comes from node:crypto, for which the browser gets a stand-in. */
@@ -61,7 +62,7 @@ const PAGE = `<!doctype html>
 `;
 
 /** The page and its parts. Scripts are this package's compiled modules and two installed libraries. */
-export async function siteFile(path: string): Promise<{ type: string; body: string | Uint8Array } | undefined> {
+export function siteFile(path: string): { type: string; body: string | Uint8Array } | undefined {
   if (path === '/') return { type: 'text/html; charset=utf-8', body: PAGE };
   if (path === '/style.css') return { type: 'text/css; charset=utf-8', body: STYLE };
   const [, own] = /^\/js\/((?:core|http\/page\/browser)(?:\/[a-z-]+)+\.js)$/.exec(path) ?? [];
@@ -71,6 +72,7 @@ export async function siteFile(path: string): Promise<{ type: string; body: stri
     : library === 'ed25519'
       ? new URL(import.meta.resolve('@noble/ed25519'))
       : library && new URL(`${library}.js`, import.meta.resolve('@noble/hashes/sha2.js'));
-  const body = file && (await readFile(file).catch(() => undefined));
+  // An asynchronous read would use the thread pool, which also syncs the runtime's log.
+  const body = file && attempt(() => readFileSync(file));
   return body ? { type: 'text/javascript; charset=utf-8', body } : undefined;
 }

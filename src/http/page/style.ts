@@ -23,7 +23,7 @@ td p { overflow-wrap: anywhere; }
 .badge { margin-right: 8px; padding: 1px 8px; border: 1px solid; border-radius: 10px; font-weight: 600; }
 .detail { white-space: pre-wrap; } .faint, .proposed { color: var(--faint); }
 .healthy, .verified { color: var(--good); } .enacted { color: var(--blue); } .stop { color: var(--text); }
-.unhealthy, .denied, .failed, .alarm { color: var(--bad); } .unproven, .waiver, .fault { color: var(--warn); }
+.unhealthy, .denied, .failed, .alarm { color: var(--bad); } .unproven, .held, .waiver, .fault { color: var(--warn); }
 .alarm, .failed { font-weight: 600; }
 .legend { margin-bottom: 6px; font-size: 13px; } .legend span { margin-right: 12px; white-space: nowrap; }
 svg { display: block; width: 100%; } text { font-size: 12px; fill: currentColor; }

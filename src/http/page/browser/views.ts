@@ -1,19 +1,20 @@
-import type { BoundaryReport } from '../../../core/runtime/watch.js';
+import type { ShownBoundary } from '../../snapshot.js';
 import { clock, element, table } from './dom.js';
 import type { History } from './history.js';
 
 const faint = (text: string) => element('p', 'faint', text);
 
 /** Those that need attention come first. */
-export function boundariesView(boundaries: BoundaryReport[], now: number): Node[] {
+export function boundariesView(boundaries: ShownBoundary[], now: number): Node[] {
   return boundaries
     .toSorted((one, other) => Number(one.healthy) - Number(other.healthy))
-    .flatMap(({ id, state, target, adapter, provider, attested_at, reason, detail, waivers }) => {
+    .flatMap(({ id, state, target, adapter, provider, attested_at, reason, detail, held, waivers }) => {
       const age = (Math.max(0, now - attested_at) / 1000).toFixed(1);
       const proof = `${provider}, ${attested_at ? `attested ${age} s ago` : 'never attested'}`;
       const title = [element('span', `badge ${state}`, state), element('b', '', id)];
       const notes = [
         ...(reason ? [element('p', `detail ${state}`, `${reason}: ${detail}`)] : []),
+        ...(held ? [element('p', 'detail held', `Held: ${held}`)] : []),
         ...waivers.map(({ code, subject, reason }) =>
           element('p', 'waiver', `Waived ${code}${subject ? ` for ${subject}` : ''}: ${reason}`),
         ),

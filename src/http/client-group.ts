@@ -1,0 +1,41 @@
+import { Allowance, systemClock } from '../core/clock.js';
+import type { Connection } from './connection.js';
+
+const BURST_TURNS = 200;
+
+/** The connections of one known client, or of all strangers. They share one rate, and take turns in order. */
+export class ClientGroup {
+  /** Oldest first. */
+  readonly connections = new Set<Connection>();
+  /** Those that have input, longest waiting first. */
+  readonly waiting = new Set<Connection>();
+  readonly turns: Allowance;
+
+  constructor(
+    turnsPerSecond: number,
+    readonly client?: string,
+  ) {
+    this.turns = new Allowance(systemClock, turnsPerSecond, BURST_TURNS);
+  }
+
+  remove(connection: Connection): void {
+    this.connections.delete(connection);
+    this.waiting.delete(connection);
+  }
+
+  /** Feeds the connection whose turn it is. Gives false if none waits, or the rate is used up. */
+  takeTurn(): boolean {
+    const [next] = this.waiting;
+    if (!next || !this.turns.take()) return false;
+    this.waiting.delete(next);
+    next.feed();
+    return true;
+  }
+
+  /** The connection to close first. A stranger gains nothing by keeping one busy. */
+  leastNeeded(): Connection {
+    const [oldest] = this.connections;
+    const idle = this.client === undefined ? undefined : [...this.connections].find(({ idle }) => idle);
+    return idle ?? (oldest as Connection);
+  }
+}
