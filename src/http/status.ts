@@ -39,11 +39,8 @@ export async function serveStatus(runtime: Runtime, options: StatusOptions): Pro
   // Commands do not depend on this server, so its failure does not end the runtime.
   worker.on('error', (error) => process.emitWarning(`the status server has stopped: ${messageOf(error)}`));
 
+  const send = () => worker.postMessage(snapshots.take());
   let soon: NodeJS.Immediate | undefined;
-  const send = () => {
-    soon = undefined;
-    worker.postMessage(snapshots.take());
-  };
   const timer = setInterval(send, SNAPSHOT_MS);
   send();
 
@@ -51,7 +48,10 @@ export async function serveStatus(runtime: Runtime, options: StatusOptions): Pro
     url,
     observe(record) {
       snapshots.observe(record);
-      if (record.type === 'boundary_health' || record.type === 'event') soon ??= setImmediate(send);
+      if (record.type !== 'boundary_health' && record.type !== 'event') return;
+      // Many boundaries may change in one turn.
+      clearImmediate(soon);
+      soon = setImmediate(send);
     },
     close() {
       clearInterval(timer);

@@ -51,7 +51,10 @@ describe('the status server and the command thread', () => {
   it('answers while the command thread is stuck, and then calls no boundary healthy', async () => {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100);
     const { status: code, stdout } = interlock(['runtime', 'boundaries', '--url', server.url]);
-    assert.match(stdout, /base {2}unhealthy.*\n.*attestation_stale: the runtime's command thread has not run for \d+ ms/);
+    assert.match(
+      stdout,
+      /base {2}unhealthy.*\n.*attestation_stale: the runtime's command thread has not run for \d+ ms/,
+    );
     assert.equal(code, 1);
     await until(async () => /boundary_healthy{boundary="base"} 1/.test(await metrics()), 'health to return');
   });

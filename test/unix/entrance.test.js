@@ -7,7 +7,10 @@ import { dial } from '../../dist/unix/sockets.js';
 import { start, until } from '../support/process.js';
 import { call, needsRoot, openScratch, recordingIntake } from './support.js';
 
-const manifestFor = (user, id = 'agent') => ({ proposers: { [id]: { isolation: 'box' } }, isolation: { box: { user } } });
+const manifestFor = (user, id = 'agent') => ({
+  proposers: { [id]: { isolation: 'box' } },
+  isolation: { box: { user } },
+});
 
 describe('proposals over a Unix socket', () => {
   let dir, socketPath, intake, entrance, endpoint;
