@@ -55,6 +55,12 @@ export class Connection extends Duplex {
     return this.#latest?.complete === false;
   }
 
+  /** Whether Node closed it for input that is not HTTP, or that never ended. */
+  get unparsable(): boolean {
+    const error: NodeJS.ErrnoException | null = this.errored;
+    return /^(HPE_|ERR_HTTP_REQUEST_TIMEOUT)/.test(error?.code ?? '');
+  }
+
   began(request: IncomingMessage, response: ServerResponse): void {
     this.#latest = request;
     this.#unanswered++;

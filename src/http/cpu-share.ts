@@ -1,8 +1,11 @@
-import { performance } from 'node:perf_hooks';
+import { readFileSync } from 'node:fs';
 import { Allowance, systemClock } from '../core/clock.js';
+import { attempt } from '../core/errors.js';
 
 const BURST_MS = 200;
+const MEASURE_MS = 20;
 const REST_MS = 4;
+const MS_PER_TICK = 10;
 
 /**
  * Holds a worker thread to a share of one core. The thread sleeps, because Node has no other way to stop accepting
@@ -11,7 +14,8 @@ const REST_MS = 4;
 export class CpuShare {
   readonly #milliseconds: Allowance;
   readonly #neverSignalled = new Int32Array(new SharedArrayBuffer(4));
-  #chargedUpTo = activeMs();
+  #usedMs = threadCpuMs();
+  #measuredAt = systemClock.elapsed();
 
   constructor(share: number) {
     this.#milliseconds = new Allowance(systemClock, share * 1000, BURST_MS);
@@ -19,12 +23,19 @@ export class CpuShare {
 
   /** Call it between small pieces of work. */
   restIfOver(): void {
-    this.#milliseconds.charge(activeMs() - this.#chargedUpTo);
     if (!this.#milliseconds.available()) Atomics.wait(this.#neverSignalled, 0, 0, REST_MS);
-    this.#chargedUpTo = activeMs();
+    if (systemClock.elapsed() - this.#measuredAt < MEASURE_MS) return;
+    // It fails while the process is out of file descriptors, and the next reading makes up for that.
+    const usedMs = attempt(threadCpuMs) ?? this.#usedMs;
+    this.#milliseconds.charge(usedMs - this.#usedMs);
+    this.#usedMs = usedMs;
+    this.#measuredAt = systemClock.elapsed();
   }
 }
 
-function activeMs(): number {
-  return performance.eventLoopUtilization().active;
+/** The fields utime and stime of proc(5). Elapsed time would also count the waits for a busy core. */
+function threadCpuMs(): number {
+  const stat = readFileSync('/proc/thread-self/stat', 'latin1');
+  const [utime, stime] = stat.slice(stat.lastIndexOf(') ')).split(' ').slice(12);
+  return (Number(utime) + Number(stime)) * MS_PER_TICK;
 }

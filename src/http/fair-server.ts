@@ -133,7 +133,7 @@ export class FairServer {
     const group = this.#groupOf.get(connection);
     if (!group) return;
     this.#leave(connection);
-    if (connection.errored && !connection.inBody) this.options.shed('not_http', provenClient);
+    if (connection.unparsable && !connection.inBody) this.options.shed('not_http', provenClient);
     else if (lostInput(connection)) this.options.shed('incomplete', group.client);
   }
 

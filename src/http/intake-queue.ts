@@ -2,6 +2,7 @@ import type { IntakeCall } from './proposal-messages.js';
 
 const REST_MS = 5;
 const PATIENCE_MS = 250;
+const LARGE_JSON = 8192;
 
 interface Batch {
   calls: IntakeCall[];
@@ -12,10 +13,11 @@ interface Batch {
 
 /**
  * One proposer's calls of the runtime's intake, in order. The command thread has one batch at a time, and gets a
- * rest after any that held more than admitted proposals. So a flood costs it 200 small batches a second at most.
+ * rest after any that held more than small, admitted proposals. So a flood costs it 200 batches a second at most.
  */
 export class IntakeQueue {
-  #next: Batch | undefined;
+  /** A large proposal ends its batch, so that other proposers are heard between any two. */
+  readonly #waiting: Batch[] = [];
   #sent: Batch | undefined;
   #restOwed = false;
 
@@ -23,14 +25,15 @@ export class IntakeQueue {
 
   /** How many proposals have not been sent yet. */
   get proposals(): number {
-    return this.#next?.calls.filter(({ type }) => type === 'propose').length ?? 0;
+    return this.#waiting.flatMap(({ calls }) => calls).filter(({ type }) => type === 'propose').length;
   }
 
   add(call: IntakeCall): Promise<void> {
-    this.#next ??= newBatch();
-    const { calls, settled } = this.#next;
+    const last = this.#waiting.at(-1);
+    if (!last || isLarge(last.calls.at(-1))) this.#waiting.push(newBatch());
+    const { calls, settled } = this.#waiting.at(-1) as Batch;
     if (!foldInto(calls, call)) calls.push(call);
-    if (!this.#sent) this.flush();
+    if (!this.#sent) this.#sendNext();
     return settled;
   }
 
@@ -42,18 +45,25 @@ export class IntakeQueue {
   /** The command thread has made the last batch's calls. */
   taken(): void {
     this.#sent?.settle();
-    if (this.#restOwed) setTimeout(() => this.flush(), REST_MS);
-    else this.flush();
+    if (this.#restOwed) setTimeout(() => this.#sendNext(), REST_MS);
+    else this.#sendNext();
   }
 
-  /** Sends what waits, at once. */
+  /** Sends all that waits, at once. */
   flush(): void {
-    this.#sent = this.#next;
-    this.#next = undefined;
+    while (this.#waiting.length > 0) this.#sendNext();
+  }
+
+  #sendNext(): void {
+    this.#sent = this.#waiting.shift();
     if (!this.#sent) return;
-    this.#restOwed = this.#sent.calls.some(({ type }) => type !== 'propose');
+    this.#restOwed = this.#sent.calls.some((call) => call.type !== 'propose' || isLarge(call));
     this.send(this.#sent.calls);
   }
+}
+
+function isLarge(call: IntakeCall | undefined): boolean {
+  return call?.type === 'propose' && call.json.length > LARGE_JSON;
 }
 
 function newBatch(): Batch {

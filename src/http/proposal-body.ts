@@ -2,15 +2,16 @@ import type { IncomingMessage } from 'node:http';
 import { Allowance, systemClock } from '../core/clock.js';
 import { messageOf } from '../core/errors.js';
 import { MAX_ACTION_BYTES } from '../core/protocol/packet.js';
+import { measureJson } from './json-measure.js';
 import { Refusal } from './refusal.js';
 
 const BYTES_PER_SECOND = 2 << 20;
 const MAX_DEPTH = 32;
-/** Objects and lists, in one body and in one second. `{}` is two bytes, but stands for a message with every field. */
-const MAX_CONTAINERS = 50_000;
+/** In one body, and in one second. `{}` is two bytes, but stands for a message with every field. */
+const MAX_PARTS = 50_000;
 
 const OVERSIZED = new Refusal(413, 'oversized', `The body is over ${MAX_ACTION_BYTES} bytes.`);
-const TOO_MANY = new Refusal(413, 'oversized', `The body has over ${MAX_CONTAINERS} objects and lists.`);
+const TOO_MANY = new Refusal(413, 'oversized', `The body has over ${MAX_PARTS} objects, lists and different keys.`);
 const TOO_DEEP = new Refusal(400, 'too_deep', `The body nests over ${MAX_DEPTH} levels.`);
 const TOO_FAST = new Refusal(429, 'too_many_bytes', 'Send fewer large bodies a second.');
 const INCOMPLETE = new Refusal(400, 'incomplete', 'The body was cut short.');
@@ -18,15 +19,15 @@ const INCOMPLETE = new Refusal(400, 'incomplete', 'The body was cut short.');
 /** Reads one proposer's bodies. Each limit is checked before the work that it bounds. */
 export class BodyReader {
   readonly #bytes = new Allowance(systemClock, BYTES_PER_SECOND);
-  readonly #containers = new Allowance(systemClock, MAX_CONTAINERS);
+  readonly #parts = new Allowance(systemClock, MAX_PARTS);
 
   /** Gives valid JSON text, or throws a Refusal. */
   async read(request: IncomingMessage): Promise<string> {
     const body = await this.#collect(request);
-    const { depth, containers } = measureJson(body);
+    const { depth, parts } = measureJson(body, { depth: MAX_DEPTH, parts: MAX_PARTS });
     if (depth > MAX_DEPTH) throw TOO_DEEP;
-    if (containers > MAX_CONTAINERS) throw TOO_MANY;
-    if (!spend(this.#containers, containers)) throw TOO_FAST;
+    if (parts > MAX_PARTS) throw TOO_MANY;
+    if (!spend(this.#parts, parts)) throw TOO_FAST;
     try {
       const text = new TextDecoder('utf-8', { fatal: true }).decode(body);
       JSON.parse(text);
@@ -67,29 +68,4 @@ function spend(allowance: Allowance, amount: number): boolean {
   if (!allowance.available()) return false;
   allowance.charge(amount);
   return true;
-}
-
-const [QUOTE, BACKSLASH, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST] = Buffer.from('"\\{}[]');
-
-/** How deep JSON nests, and how many objects and lists it has, found without building any of them. */
-export function measureJson(json: Uint8Array): { depth: number; containers: number } {
-  let depth = 0;
-  let containers = 0;
-  let level = 0;
-  let inString = false;
-  for (let index = 0; index < json.length; index++) {
-    const byte = json[index];
-    if (byte === QUOTE) {
-      inString = !inString;
-    } else if (inString) {
-      if (byte === BACKSLASH) index++;
-    } else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
-      containers++;
-      level++;
-      depth = Math.max(depth, level);
-    } else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
-      level--;
-    }
-  }
-  return { depth, containers };
 }

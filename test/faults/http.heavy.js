@@ -20,7 +20,7 @@ const POLICY = `<policy version="0.2.0"><enclaves><enclave path="/base"><profile
 </profile></profiles></enclave></enclaves></policy>`;
 
 const post = (body, token = 'noisy') => requestText('POST', '/v1/actions/arm.trajectory', body, token);
-const manyKeys = JSON.stringify(Object.fromEntries(Array.from({ length: 90_000 }, (_, key) => [`k${key}`, 0])));
+const manyKeys = JSON.stringify(Object.fromEntries(Array.from({ length: 49_000 }, (_, key) => [`k${key}`, 0])));
 
 /** Each crowd is where it connects, how many connections it keeps, and what they do. `cause` must be counted. */
 const PIPELINING = ['status', 40, { request: GET_METRICS }];
@@ -54,7 +54,11 @@ const LOADS = [
     cause: 'too_many_bytes',
     crowds: [['http', 8, { request: post(emptyPoints(9000)) }]],
   },
-  { name: 'megabytes of keys', cause: 'too_many_bytes', crowds: [['http', 8, { request: post(manyKeys) }]] },
+  {
+    name: 'as many different keys as a body may have',
+    cause: 'too_many_bytes',
+    crowds: [['http', 8, { request: post(manyKeys) }]],
+  },
   { name: 'deep nesting', cause: 'too_deep', crowds: [['unix', 8, { request: post('['.repeat(1_000_000)) }]] },
 ];
 

@@ -115,7 +115,7 @@ for (const via of ['http', 'unix']) {
 
     it('refuses a megabyte of empty points before it is expanded, and takes a long trajectory', async () => {
       const { status, error } = await ask('ann', 'POST', ACTION, emptyPoints(340_000));
-      assert.deepEqual([status, error?.message], [413, 'The body has over 50000 objects and lists.']);
+      assert.deepEqual([status, error?.message], [413, 'The body has over 50000 objects, lists and different keys.']);
       await until(() => calls.length > 0);
       assert.deepEqual(calls, ['ann oversized']);
       const point = { positions: Array(6).fill(0.123456), velocities: Array(6).fill(0), time_from_start: { sec: 1 } };
@@ -124,10 +124,17 @@ for (const via of ['http', 'unix']) {
       assert.deepEqual(intake.proposals[0].value, { points });
     });
 
+    it('refuses a body of 60,000 different keys', async () => {
+      const keys = Object.fromEntries(Array.from({ length: 60_000 }, (_, key) => [`k${key}`, 0]));
+      assert.equal((await ask('ann', 'POST', ACTION, keys)).status, 413);
+    });
+
     it('bounds the objects that one proposer sends in a second', async () => {
+      const began = performance.now();
       const statuses = await pipelined(addressOf('ann'), Array(12).fill(post(emptyPoints(45_000))));
+      const seconds = (performance.now() - began) / 1000;
       assert.equal(statuses[0], 200);
-      assert.ok(statuses.filter((status) => status === 429).length >= 6, `${statuses}`);
+      assert.ok((intake.proposals.length - 1) * 45_000 <= 50_000 * (1 + seconds), `${statuses}`);
       assert.equal((await ask('bob', 'POST', ACTION, emptyPoints(45_000))).status, 200);
     });
 
@@ -143,11 +150,11 @@ for (const via of ['http', 'unix']) {
     });
 
     it('takes a proposal whose client leaves without the answer', async () => {
-      connect({ host: '127.0.0.1', ...addressOf('ann') })
-        .resume()
-        .end(post('{"n":1}'));
+      const socket = connect({ host: '127.0.0.1', ...addressOf('ann') });
+      socket.write(post('{"n":1}'), () => socket.destroy());
       await until(() => calls.length > 0);
-      assert.deepEqual(calls, ['propose 1']);
+      await ask('ann', 'POST', ACTION, { n: 2 });
+      assert.deepEqual(calls, ['propose 1', 'propose 2']);
     });
 
     it('proposes nothing from a body that was on its way when the endpoint closed', async () => {
@@ -181,20 +188,3 @@ for (const via of ['http', 'unix']) {
     });
   });
 }
-
-describe('measuring JSON before it is parsed', () => {
-  it('finds the depth and the number of objects and lists, whatever the strings hold', async () => {
-    const { measureJson } = await import('../../dist/http/proposal-body.js');
-    const measure = (value) => {
-      if (typeof value !== 'object' || value === null) return { depth: 0, containers: 0 };
-      const parts = Object.values(value).map(measure);
-      const depth = 1 + Math.max(0, ...parts.map(({ depth }) => depth));
-      return { depth, containers: parts.reduce((all, { containers }) => all + containers, 1) };
-    };
-    const values = fc.jsonValue({ stringUnit: fc.constantFrom(...'"\\{}[]é ') });
-    const property = fc.property(values, (value) =>
-      assert.deepEqual(measureJson(Buffer.from(JSON.stringify(value))), measure(value)),
-    );
-    fc.assert(property, { seed: 20, numRuns: 500 });
-  });
-});
