@@ -2,8 +2,18 @@ import { Counter, Gauge, Registry } from 'prom-client';
 import type { Count, CounterName } from './counts.js';
 import type { Status } from './snapshot.js';
 
+const REUSE_MS = 100;
+
+export interface Metrics {
+  contentType: string;
+  add(counts: Count[]): void;
+  /** Renders them. A text is reused for a tenth of a second, unless `statusChanged` is called. */
+  text(): Promise<string>;
+  statusChanged(): void;
+}
+
 /** Prometheus metrics: counters that are given their counts, and gauges that are read from the status. */
-export function metricsOf(status: () => Status): { registry: Registry; add(counts: Count[]): void } {
+export function metricsOf(status: () => Status): Metrics {
   const registry = new Registry();
   const registers = [registry];
   const counter = (name: CounterName, help: string, ...labelNames: string[]) =>
@@ -37,8 +47,17 @@ export function metricsOf(status: () => Status): { registry: Registry; add(count
   gauge('policy_version', 'The version of the live bundle.', [], (gauge) => gauge.set(status().policy_version ?? 0));
   gauge('resident_memory_bytes', "The runtime's resident memory.", [], (gauge) => gauge.set(process.memoryUsage.rss()));
 
+  let rendered: { at: number; text: Promise<string> } | undefined;
   return {
-    registry,
+    contentType: registry.contentType,
+    text() {
+      const now = performance.now();
+      if (!rendered || now - rendered.at > REUSE_MS) rendered = { at: now, text: registry.metrics() };
+      return rendered.text;
+    },
+    statusChanged() {
+      rendered = undefined;
+    },
     add(counts) {
       for (const { counter, labels, count } of counts) counters[counter].inc(labels, count);
     },

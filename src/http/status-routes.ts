@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import { isIP } from 'node:net';
-import type { Registry } from 'prom-client';
 import { digest } from '../core/protocol/canonical.js';
+import type { Metrics } from './metrics.js';
 import { type Question, Reader } from './page/reader.js';
 import { POLICY, siteFile } from './page/site.js';
 import type { LatestSnapshot } from './snapshot.js';
@@ -20,7 +20,7 @@ export interface StatusSources {
   log: string;
   token: string;
   latest: LatestSnapshot;
-  registry: Registry;
+  metrics: Metrics;
   refused(cause: string): void;
 }
 
@@ -31,7 +31,7 @@ const json = (value: unknown, status = 200): Reply => ({
 });
 
 /** Gives the status server's request handler. */
-export function statusRoutes({ host, log, token, latest, registry, refused }: StatusSources) {
+export function statusRoutes({ host, log, token, latest, metrics, refused }: StatusSources) {
   const reader = new Reader(log);
   const refuse = (status: number, cause: string, error: string): Reply => {
     refused(cause);
@@ -54,7 +54,7 @@ export function statusRoutes({ host, log, token, latest, registry, refused }: St
       return /^[0-9a-f]{64}$/.test(bundle) ? read({ bundle }) : refuse(400, 'malformed', 'digest is a policy digest');
     },
     '/v1/operators': () => json(latest.operators),
-    '/metrics': async () => ({ type: registry.contentType, body: await registry.metrics() }),
+    '/metrics': async () => ({ type: metrics.contentType, body: await metrics.text() }),
   };
 
   const answer = async ({ method, url = '', headers }: IncomingMessage): Promise<Reply> => {

@@ -26,7 +26,7 @@ const latest = new LatestSnapshot(first);
 const metrics = metricsOf(() => latest.status());
 const refused = (cause: string) =>
   metrics.add([{ counter: 'http_refused', labels: { server: 'status', cause }, count: 1 }]);
-const answer = statusRoutes({ host, log, token, latest, registry: metrics.registry, refused });
+const answer = statusRoutes({ host, log, token, latest, metrics, refused });
 const http: FairServer = new FairServer({
   cpuShare: CPU_SHARE,
   serve(request, response, connection) {
@@ -49,6 +49,7 @@ commandThread.on('message', (snapshot: Snapshot | null) => {
   if (snapshot) {
     latest.update(snapshot);
     metrics.add(snapshot.counts);
+    metrics.statusChanged();
     return;
   }
   for (const part of [tcp, http, otherThreads, commandThread]) part.close();
