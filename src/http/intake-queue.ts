@@ -78,11 +78,12 @@ function newBatch(): Batch {
   return { calls: [], settled, settle };
 }
 
-/** Adds a drop to the count of an earlier one with its cause, unless that would move it ahead of a proposal. */
+/** Adds a drop to the count of an earlier one with its cause and action, unless that would move it ahead of a proposal. */
 function foldInto(calls: IntakeCall[], call: IntakeCall): boolean {
   if (call.type !== 'dropped') return false;
   const earlier = calls.findLast(
-    (each) => each.type === 'propose' || (each.type === 'dropped' && each.cause === call.cause),
+    (each) =>
+      each.type === 'propose' || (each.type === 'dropped' && each.cause === call.cause && each.action === call.action),
   );
   if (earlier?.type !== 'dropped') return false;
   earlier.count += call.count;

@@ -54,8 +54,9 @@ export class Desk {
     return this.queue.add({ type: 'cancel', decisionId });
   }
 
-  dropped(cause: string): Promise<void> {
-    return this.queue.add({ type: 'dropped', cause, count: 1 });
+  /** Without an action, it may have been for any. */
+  dropped(cause: string, action?: string): Promise<void> {
+    return this.queue.add({ type: 'dropped', cause, count: 1, action });
   }
 
   hear(news: DeskNews): void {

@@ -15,7 +15,7 @@ export interface Endpoint {
 export type IntakeCall =
   | { type: 'propose'; ticket: number; action: string; json: string; sentAt: number }
   | { type: 'cancel'; decisionId: string }
-  | { type: 'dropped'; cause: string; count: number };
+  | { type: 'dropped'; cause: string; count: number; action?: string };
 
 export type FromServer =
   | { type: 'calls'; proposer: string; calls: IntakeCall[] }

@@ -87,8 +87,8 @@ export class ProposalRelay {
 
 function make(call: IntakeCall, { proposer, intake, closing }: Admitted, tell: (news: DeskNews) => void): void {
   if (call.type === 'cancel') intake.cancel(proposer, call.decisionId);
-  else if (call.type === 'dropped') intake.dropped(proposer, call.cause, call.count);
-  else if (closing) intake.dropped(proposer, 'closed', 1);
+  else if (call.type === 'dropped') intake.dropped(proposer, call.cause, call.count, call.action);
+  else if (closing) intake.dropped(proposer, 'closed', 1, call.action);
   else {
     const { ticket, action, json, sentAt } = call;
     intake.propose([

@@ -29,7 +29,7 @@ export interface ProposerRequest {
 }
 
 export async function route({ request, desk, arrivedAt, gone, stillAdmitted }: ProposerRequest): Promise<Reply> {
-  const [, collection, name = ''] = /^\/v1\/(actions|decisions)\/([\w.-]{1,128})$/.exec(request.url ?? '') ?? [];
+  const { collection, name = '' } = resourceOf(request);
   const prompt = /\brespond-async\b/i.test(`${request.headers.prefer}`);
   switch (`${request.method} ${collection}`) {
     case 'POST actions':
@@ -56,6 +56,10 @@ export async function route({ request, desk, arrivedAt, gone, stillAdmitted }: P
     default:
       throw NO_ROUTE;
   }
+}
+
+export function resourceOf({ url = '' }: IncomingMessage): { collection?: string; name?: string } {
+  return /^\/v1\/(?<collection>actions|decisions)\/(?<name>[\w.-]{1,128})$/.exec(url)?.groups ?? {};
 }
 
 async function occupy(desk: Desk, work: () => Promise<Reply>): Promise<Reply> {

@@ -6,7 +6,7 @@ import { FairServer } from './fair-server.js';
 import { IntakeQueue } from './intake-queue.js';
 import { Desk } from './proposal-desk.js';
 import type { Endpoint, IntakeCall } from './proposal-messages.js';
-import { CLOSED, type Reply, route } from './proposal-routes.js';
+import { CLOSED, type Reply, resourceOf, route } from './proposal-routes.js';
 import { Refusal } from './refusal.js';
 
 const CPU_SHARE = 1 / 2;
@@ -97,8 +97,10 @@ export class ProposalServer {
       send(response, reply, !stillAdmitted());
     } catch (error) {
       const refusal = error instanceof Refusal ? error : INTERNAL;
+      const { collection, name } = resourceOf(request);
+      const action = collection === 'actions' ? name : undefined;
       // The runtime hears first, so that the target is being stopped when the proposer learns of the refusal.
-      if (request.method === 'POST') await desk.dropped(refusal.code);
+      if (request.method === 'POST') await desk.dropped(refusal.code, action);
       send(response, this.#refuse(refusal), !stillAdmitted());
     }
   }

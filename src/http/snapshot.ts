@@ -6,9 +6,6 @@ import type { Count } from './counts.js';
 
 const STALE_MS = 1000;
 
-/** `held` says why a healthy boundary's target is held, as by a pause. */
-export type ShownBoundary = BoundaryReport & { held?: string };
-
 /** The answer to `GET /v1/boundaries`. */
 export interface Status {
   /** The runtime's clock. */
@@ -16,7 +13,7 @@ export interface Status {
   policy_version?: number;
   policy_digest?: string;
   bundle_refused: string | null;
-  boundaries: ShownBoundary[];
+  boundaries: BoundaryReport[];
 }
 
 export interface Snapshot {

@@ -151,6 +151,52 @@ describe('two 20 Hz streams, on DDS and on HTTP, to a runtime with 1,024 file de
     return took;
   }
 
+  it('are stopped one alone, and at once, by a refused body of its own proposer', async () => {
+    const { deployment, planner, bases, addresses } = await startNodes();
+    const ask = (token, action, body) =>
+      call(addresses.http, 'POST', `/v1/actions/${action}`, body, { authorization: `Bearer ${token}` });
+    const stopped = () => deployment.records('stop').filter(({ detail }) => /malformed/.test(detail));
+    await planner.drive(PROPOSALS, [0.1], EVERY_MS);
+    const web = driveOverHttp(addresses.http.port);
+    for (const base of bases) await base.moves();
+    assert.equal((await ask('wrong', 'robot1.velocity', '{')).status, 401);
+    assert.equal((await ask('noisy', 'robot1.velocity', '{')).status, 400);
+    assert.equal((await ask('web', 'robot0.velocity', '{')).status, 400);
+    await bases[1].moves();
+    assert.deepEqual(stopped(), []);
+    const since = Date.now();
+    assert.equal((await ask('web', 'robot1.velocity', '{')).status, 400);
+    await bases[1].stops(since);
+    await web.stop();
+    assert.deepEqual(
+      stopped().map(({ action }) => action),
+      ['robot1.velocity'],
+    );
+  });
+
+  it("go on through bundles that change another proposer's token, and then the host", async () => {
+    const { deployment, bases, addresses } = await startNodes();
+    const statusFor = (token) =>
+      call(addresses.http, 'POST', '/v1/actions/arm.trajectory', {}, { authorization: `Bearer ${token}` }).then(
+        ({ status }) => status,
+        String,
+      );
+    const web = driveOverHttp(addresses.http.port);
+    await deployment.swap(({ proposers }) => (proposers.noisy.options.token_sha256 = digest('next')));
+    await until(async () => (await statusFor('noisy')) === 401, 'the old token to end');
+    assert.equal(await statusFor('next'), 403);
+    await bases[1].moves();
+    assert.deepEqual(
+      (await web.stop()).filter((status) => typeof status !== 'number' || status === 401),
+      [],
+    );
+
+    await deployment.swap(({ proposers }) => {
+      for (const id of ['web', 'noisy']) proposers[id].options.host = 'localhost';
+    });
+    await until(async () => (await statusFor('next')) === 403, 'the new host');
+  });
+
   for (const { name, crowds, cause } of LOADS) {
     it(`lose nothing beside ${name}`, async () => {
       const { deployment, runtime, planner, bases, addresses } = await startNodes();

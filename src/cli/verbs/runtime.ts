@@ -1,7 +1,7 @@
 import { InterlockError } from '../../core/errors.js';
+import type { BoundaryReport } from '../../core/runtime/watch.js';
 import { liveStatus } from '../../deployment/live.js';
 import type { RuntimeSettings } from '../../deployment/runtime-node.js';
-import type { ShownBoundary } from '../../http/snapshot.js';
 import { splitRosArgs, wholeNumber, withDir, withNodeOptions } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';
 
@@ -46,7 +46,7 @@ function linesOf({
   detail,
   held,
   waivers,
-}: ShownBoundary): string[] {
+}: BoundaryReport): string[] {
   const attested = attested_at ? `attested ${Date.now() - attested_at} ms ago` : 'never attested';
   return [
     `${id}  ${state}  ${target}  adapter ${adapter}  ${provider}, ${attested}`,

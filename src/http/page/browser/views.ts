@@ -1,11 +1,11 @@
-import type { ShownBoundary } from '../../snapshot.js';
+import type { BoundaryReport } from '../../../core/runtime/watch.js';
 import { clock, element, table } from './dom.js';
 import type { History } from './history.js';
 
 const faint = (text: string) => element('p', 'faint', text);
 
 /** Those that need attention come first. */
-export function boundariesView(boundaries: ShownBoundary[], now: number): Node[] {
+export function boundariesView(boundaries: BoundaryReport[], now: number): Node[] {
   return boundaries
     .toSorted((one, other) => Number(one.healthy) - Number(other.healthy))
     .flatMap(({ id, state, target, adapter, provider, attested_at, reason, detail, held, waivers }) => {
