@@ -108,7 +108,7 @@ export class Endpoints {
       const open = async () => (await transports.entrance(manifest, proposer)).admit(id, manifest, runtime);
       const actions = proposer.actions.map((kind) => [kind, manifest.actions[kind]?.schema]);
       if (proposesOverRos(manifest, proposer)) yield wanted(`ros2 ${id}`, [proposer.options, actions], [], open);
-      else if (proposer.via === 'http') yield wanted(`http ${id}`, '', proposer.options, open);
+      else if (proposer.via === 'http') yield wanted(`http ${id}`, proposer.options.host ?? '', proposer.options, open);
       else yield wanted(`unix ${id}`, isolation.user, [], open);
     }
     if (manifest.runtime.pause_service && usesRos(manifest)) {
