@@ -35,7 +35,9 @@ export class ClientGroup {
   /** The connection to close first. A stranger gains nothing by keeping one busy. */
   leastNeeded(): Connection {
     const [oldest] = this.connections;
-    const idle = this.client === undefined ? undefined : [...this.connections].find(({ idle }) => idle);
-    return idle ?? (oldest as Connection);
+    if (this.client === undefined) return oldest as Connection;
+    // The newest may look idle only because its request has not been read yet.
+    const olderHalf = [...this.connections].slice(0, this.connections.size / 2);
+    return olderHalf.find(({ idle }) => idle) ?? (oldest as Connection);
   }
 }

@@ -60,6 +60,16 @@ const LOADS = [
     crowds: [['http', 8, { request: post(manyKeys) }]],
   },
   { name: 'deep nesting', cause: 'too_deep', crowds: [['unix', 8, { request: post('['.repeat(1_000_000)) }]] },
+  {
+    name: 'crowds at all three servers at once',
+    crowds: [
+      ['status', 3000, { returns: false }],
+      PIPELINING,
+      ['http', 40, { request: post('{', 'wrong') }],
+      ['http', 40, { request: post(emptyPoints(340_000)) }],
+      ['unix', 40, { request: post('x'.repeat(2 << 20)) }],
+    ],
+  },
 ];
 
 /** A planner on DDS and one on HTTP drive a base each. Two more proposers, on HTTP and on a Unix socket, have an arm. */
@@ -103,6 +113,7 @@ function driveOverHttp(port) {
     });
     answers.push(answer.then(({ status }) => status, String));
   };
+  // Spare connections, so that a slow answer does not send the next command through the kernel's queue of new ones.
   for (let spare = 0; spare < 8; spare++)
     call({ port, agent }, 'GET', '/', '', { authorization: 'Bearer web' }).catch(String);
   const timer = setInterval(propose, EVERY_MS).unref();
@@ -151,11 +162,11 @@ describe('two 20 Hz streams, on DDS and on HTTP, to a runtime with 1,024 file de
     return took;
   }
 
-  it('are stopped one alone, and at once, by a refused body of its own proposer', async () => {
+  it('stop only for a refused body from their own proposer', async () => {
     const { deployment, planner, bases, addresses } = await startNodes();
     const ask = (token, action, body) =>
       call(addresses.http, 'POST', `/v1/actions/${action}`, body, { authorization: `Bearer ${token}` });
-    const stopped = () => deployment.records('stop').filter(({ detail }) => /malformed/.test(detail));
+    const stopped = () => deployment.records('stop').filter(({ reason }) => reason === 'proposal: malformed');
     await planner.drive(PROPOSALS, [0.1], EVERY_MS);
     const web = driveOverHttp(addresses.http.port);
     for (const base of bases) await base.moves();

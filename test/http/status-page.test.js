@@ -6,6 +6,7 @@ import { loadSigner, readTrust } from '../../dist/deployment/trust.js';
 import { CHROMIUM, launch } from '../support/browser.js';
 import { Deployment, PROPOSALS, smallManifest, TWIST, twist } from '../support/deployment.js';
 import { until } from '../support/process.js';
+import { crowd, GET_METRICS } from './clients.js';
 
 const MARKUP = '<img src=x onerror=alert(1)> & <b>bold</b>';
 
@@ -90,6 +91,18 @@ describe('the status page, in Chromium', () => {
     assert.match(await visitor.innerText('main'), /^Boundaries\s+\w*healthy.*state\/page\.token[^\n]*$/s);
     assert.equal(await visitor.textContent('#charts'), '');
     await visitor.close();
+  });
+
+  it('loads beside 3,000 idle connections and forty clients that pipeline', async () => {
+    const to = { port: Number(new URL(robot.url).port) };
+    const crowds = [await crowd(to, 3000, { returns: false }), await crowd(to, 40, { request: GET_METRICS })];
+    try {
+      await page.reload();
+      await shows('#link', /^Live/);
+      await shows('#receipts', /^Checked [1-9]/);
+    } finally {
+      await Promise.all(crowds.map((child) => child.stop()));
+    }
   });
 
   it('still checks receipts from before a new bundle', async () => {
