@@ -55,6 +55,11 @@ const LOADS = [
     crowds: [['http', 8, { request: post(emptyPoints(9000)) }]],
   },
   {
+    name: 'as many empty points as a body may have',
+    cause: 'too_many_bytes',
+    crowds: [['http', 8, { request: post(emptyPoints(49_000)) }]],
+  },
+  {
     name: 'as many different keys as a body may have',
     cause: 'too_many_bytes',
     crowds: [['http', 8, { request: post(manyKeys) }]],
