@@ -40,7 +40,7 @@ describe('mistakes with keys, clocks and trust.yaml on a running robot', functio
     await robot.reaches(speed);
   };
 
-  it('takes a revocation and a bundle that came while trust.yaml was unreadable', async () => {
+  it('takes a revocation at once, and a bundle later, that came while trust.yaml was unreadable', async () => {
     const laptop = scratch();
     cpSync(deployment.dir, laptop, { recursive: true, verbatimSymlinks: true, filter: (path) => !/state$/.test(path) });
     const { file } = succeeds('revoke --all', laptop);
@@ -51,12 +51,11 @@ describe('mistakes with keys, clocks and trust.yaml on a running robot', functio
     cpSync(file, join(layout.inbox(deployment.dir), basename(file)));
     cpSync(bundle.file, layout.bundle(deployment.dir, 'active'));
     const nodes = [robot.runtime, robot.adapter];
-    await until(() => nodes.every(({ output }) => output.includes('inbox_refused')));
+    await until(() => nodes.every(({ output }) => output.includes('revocation: floor')), 'the revocation');
     await until(() => robot.runtime.output.includes('bundle_refused'));
 
     cpSync(layout.trust(laptop), layout.trust(deployment.dir));
     await until(async () => (await deployment.status()).policy_digest === bundle.digest, 'the bundle');
-    await until(() => nodes.every(({ output }) => output.includes('revocation: floor')), 'the revocation');
   });
 
   it('drives on after a floor from a year ahead, also with its operator removed and a new ledger', async () => {

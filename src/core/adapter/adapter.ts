@@ -10,7 +10,7 @@ import { maySign } from '../protocol/key-window.js';
 import type { Authorization, Packet, Signed } from '../protocol/packet.js';
 import { Presence } from '../protocol/presence.js';
 import { demand, Refusal } from '../protocol/reasons.js';
-import { Revocations } from '../protocol/revocations.js';
+import { Revocations, revokersOf } from '../protocol/revocations.js';
 import type { Enactor } from './enactor.js';
 import { Gate } from './gate.js';
 import { type Desk, Lane } from './lane.js';
@@ -64,7 +64,7 @@ export class Adapter {
   private constructor(private readonly parts: AdapterParts) {
     const { clock, ledger, report } = parts;
     const floor = new Floor(clock, ledger.database);
-    this.#revocations = new Revocations(parts.operators, ledger.database.list('revocation:*'), floor);
+    this.#revocations = new Revocations(revokersOf(parts), ledger.database.list('revocation:*'), floor);
     this.#posts = new Posts(parts, this.#revocations);
     this.#runtime = new Presence(clock);
     this.#watch = new ClockWatch(clock);

@@ -107,3 +107,14 @@ export class Revocations {
     for (const [id, { revocation }] of this.#relayed) this.#apply(id, revocation, false);
   }
 }
+
+/** A revocation only takes authority away, so while no operator can be read, those that were last listed may sign one. */
+export function revokersOf(trust: {
+  operators(): TrustedKey[];
+  listedKeys?(): readonly TrustedKey[];
+}): () => TrustedKey[] {
+  return () => {
+    const operators = trust.operators();
+    return operators.length > 0 ? operators : (trust.listedKeys?.().filter(({ role }) => role === 'operator') ?? []);
+  };
+}

@@ -11,7 +11,7 @@ import type { ListedKeys } from '../protocol/key-window.js';
 import type { TrustedKey } from '../protocol/keyring.js';
 import type { Packet, Signed } from '../protocol/packet.js';
 import { boundaryFault, refusalCode } from '../protocol/reasons.js';
-import { Revocations } from '../protocol/revocations.js';
+import { Revocations, revokersOf } from '../protocol/revocations.js';
 import type { Signer } from '../protocol/signing.js';
 import type { Log } from '../store/log.js';
 import { Admission } from './admission.js';
@@ -80,7 +80,7 @@ export class Runtime implements Intake {
     const { clock, log } = parts;
     const journal = new Journal(log, clock, parts.observe);
     const floor = new Floor(clock, log.database, 'arrival');
-    const revocations = new Revocations(parts.operators, log.database.list('revocation:*'), floor);
+    const revocations = new Revocations(revokersOf(parts), log.database.list('revocation:*'), floor);
     this.#holds = new Holds(journal);
     this.#decider = new Decider(this.#holds.control);
     this.#backlog = new Backlog(clock);
