@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { ROS_SOURCED, start, until } from '../../../support/process.js';
+import { start, until } from '../../../support/process.js';
 import { EXAMPLES } from '../support/examples.js';
 import { collect, GRIPPER, RELIABLE, SET_BOOL, securedNetwork } from '../support/network.js';
 
+const CYCLONE = 'rmw_cyclonedds_cpp';
 const TRAJECTORY = 'trajectory_msgs/msg/JointTrajectory';
 
 describe("cyclonedds with ROS 2's own tools", () => {
@@ -30,9 +32,11 @@ describe("cyclonedds with ROS 2's own tools", () => {
     );
 
   before(async function () {
-    if (!ROS_SOURCED) this.skip();
+    // The embedded driver is Cyclone DDS, and secured vendors do not mix reliably.
+    const prefixes = process.env.AMENT_PREFIX_PATH?.split(':') ?? [];
+    if (!prefixes.some((prefix) => existsSync(`${prefix}/share/${CYCLONE}`))) this.skip();
     const network = await securedNetwork();
-    env = network.rosEnv();
+    env = { ...network.rosEnv(), RMW_IMPLEMENTATION: CYCLONE };
     driver = await network.open('cyclonedds', 'local', { namespace: '/robot1', parameters: { bundle: 'a/b.json' } });
   });
   afterEach(() => Promise.all(children.splice(0).map((child) => child.stop('SIGKILL'))));
