@@ -6,8 +6,11 @@ import { Ledger } from '../core/store/ledger.js';
 import { layout, makeStateFolder } from './files.js';
 import type { Report } from './reporter.js';
 
-/** An adapter that starts only to stop its targets waits this long for them, and then repeats the stop for late ones. */
-const LAST_STOP = { waitMs: 5000, pollMs: 20, repeats: 8, repeatMs: 125 };
+/**
+ * An adapter that starts only to stop its targets waits this long for them, and then repeats the stop for late ones.
+ * Fast DDS can take 3 s to find a peer, and longer if it must then repeat its handshake.
+ */
+const LAST_STOP = { waitMs: 10_000, pollMs: 20, repeats: 8, repeatMs: 125 };
 /** How long a starting adapter waits for such a one to leave. */
 const HANDOVER_MS = 15_000;
 
