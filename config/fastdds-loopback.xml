@@ -19,6 +19,9 @@
         <transport_id>interlock_loopback</transport_id>
       </userTransports>
       <builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
+        </discovery_config>
         <!-- Naming a unicast locator takes away the multicast one. -->
         <metatrafficUnicastLocatorList>
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
@@ -32,7 +35,7 @@
   <!-- A lost message is sent again only after a heartbeat. By default the last one, a stop, would wait 3 s. -->
   <data_writer profile_name="interlock_writer" is_default_profile="true">
     <times>
-      <heartbeatPeriod><sec>0</sec><nanosec>50000000</nanosec></heartbeatPeriod>
+      <heartbeatPeriod><sec>0</sec><nanosec>100000000</nanosec></heartbeatPeriod>
     </times>
   </data_writer>
 </profiles>

@@ -16,12 +16,18 @@
       <userTransports>
         <transport_id>interlock_udp</transport_id>
       </userTransports>
+      <builtin>
+        <!-- A node that starts can miss this one's answer, and then waits for its next announcement: 3 s by default. -->
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
+        </discovery_config>
+      </builtin>
     </rtps>
   </participant>
   <!-- A lost message is sent again only after a heartbeat. By default the last one, a stop, would wait 3 s. -->
   <data_writer profile_name="interlock_writer" is_default_profile="true">
     <times>
-      <heartbeatPeriod><sec>0</sec><nanosec>50000000</nanosec></heartbeatPeriod>
+      <heartbeatPeriod><sec>0</sec><nanosec>100000000</nanosec></heartbeatPeriod>
     </times>
   </data_writer>
 </profiles>

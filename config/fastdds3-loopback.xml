@@ -19,6 +19,9 @@
         <transport_id>interlock_loopback</transport_id>
       </userTransports>
       <builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
+        </discovery_config>
         <!-- Naming a unicast locator takes away the multicast one. -->
         <metatrafficUnicastLocatorList>
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>

@@ -3,7 +3,8 @@ import { isMainThread } from 'node:worker_threads';
 import { InterlockError, messageOf } from '../../../core/errors.js';
 import { CYCLONE_INTERNAL } from '../cyclone-settings.js';
 import type { Endpoint, NodeOptions } from '../driver.js';
-import { type Handle, rcl } from './addon.js';
+import { fastDdsSettings } from '../fast-dds.js';
+import { type Handle, isCyclone, rcl } from './addon.js';
 
 /** Other middleware, such as Zenoh, accepts ROS 2's security settings and does not apply the permissions. */
 const PROVEN_RMW = /^rmw_(cyclonedds|fastrtps|fastrtps_dynamic)_cpp$/;
@@ -32,6 +33,7 @@ function createSecured(context: Handle, { name, namespace, domain, security }: N
     ROS_SECURITY_KEYSTORE: resolve(security.keystore),
     ROS_SECURITY_ENCLAVE_OVERRIDE: security.enclave,
     CYCLONEDDS_URI: `<CycloneDDS><Domain>${CYCLONE_DEFAULTS}</Domain></CycloneDDS>,${process.env.CYCLONEDDS_URI ?? ''}`,
+    ...(isCyclone() ? {} : fastDdsSettings(process.env)),
   }).map(([key, value]) => ({ key, value, before: process.env[key] }));
   const quiet = ['--disable-rosout-logs', '--disable-external-lib-logs', '--log-level', 'warn'];
   try {
