@@ -1,4 +1,4 @@
-// The chains that the path benchmark compares. Each has its own domain, the same governance and the same probe.
+// The chains that the path benchmark compares. Each has its own domain, the same governance and a probe.
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { LOOPBACK_ENV } from '../dist/ros2/drivers/loopback.js';
 import { writeKeystore } from '../dist/ros2/sros2/keystore/write.js';
+import { sourcedRmw } from '../test/ros2/support/rmw.js';
 import { Deployment, PROPOSALS, smallManifest } from '../test/support/deployment.js';
 import { killWithChildren, scratch, start, until } from '../test/support/process.js';
 
@@ -19,9 +20,14 @@ const nodeOptions = (name, keystore, domain) => ({
   security: { keystore, enclave: `/${name}` },
 });
 
+/** The embedded driver wherever it can be, so that chains compare. Secured, it does not mix with Fast DDS. */
+const probeDriver = (chain) =>
+  chain === 'cyclonedds' || sourcedRmw() === 'rmw_cyclonedds_cpp' ? 'cyclonedds' : 'rclnodejs';
+
 /** Puts a probe at both ends of running nodes, and waits for a command to get through. */
-async function probed(nodes, keystore, domain, source, sink) {
-  const task = JSON.stringify({ options: nodeOptions('planner', keystore, domain), source, sink });
+async function probed(chain, nodes, keystore, domain, source, sink) {
+  const options = nodeOptions('planner', keystore, domain);
+  const task = JSON.stringify({ driver: probeDriver(chain), options, source, sink });
   const probe = start(process.execPath, [here('probe.js'), task], {
     env,
     serialization: 'advanced',
@@ -52,7 +58,14 @@ export async function bareRelays(driver) {
       [here('relay.js'), JSON.stringify({ driver, options: nodeOptions(name, keystore, domain), from, to })],
       { env },
     );
-  return probed([relay('first', '/in', '/mid'), relay('second', '/mid', '/out')], keystore, domain, '/in', '/out');
+  return probed(
+    driver,
+    [relay('first', '/in', '/mid'), relay('second', '/mid', '/out')],
+    keystore,
+    domain,
+    '/in',
+    '/out',
+  );
 }
 
 /** The actor always syncs before it acts. `deciderSync` is NORMAL to sync no more than Interlock does, or FULL. */
@@ -65,6 +78,7 @@ export async function rclpyGate(deciderSync) {
       env: { ...env, ...security, ROS_DOMAIN_ID: `${domain}` },
     });
   return probed(
+    'rclpy',
     [half('decider', deciderSync, '/first'), half('actor', 'FULL', '/second')],
     keystore,
     domain,
@@ -93,7 +107,10 @@ export async function interlock(driver, { durability = 'synced', mode = 'periodi
   const policy = `<policy version="0.2.0"><enclaves>${enclave('/planner', '/cmd_vel')}${others.join('')}</enclaves></policy>`;
   const deployment = await Deployment.create(manifest, { policy, driver });
   const nodes = await Promise.all([deployment.startRuntime(), deployment.startAdapter()]);
-  return { deployment, ...(await probed(nodes, join(deployment.dir, 'keystore'), domain, PROPOSALS, '/cmd_vel')) };
+  return {
+    deployment,
+    ...(await probed(driver, nodes, join(deployment.dir, 'keystore'), domain, PROPOSALS, '/cmd_vel')),
+  };
 }
 
 /** A process's resident memory, and the CPU time of all its threads. */

@@ -1,6 +1,7 @@
 // `npm run bench -- [--json] [path] [audit] [calls] [soak]`. With no part named, it runs the first two.
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
+import { sourcedRmw } from '../test/ros2/support/rmw.js';
 
 const PARTS = {
   path: async (progress) => (await import('./path.js')).benchPath(progress),
@@ -19,7 +20,7 @@ for (const name of positionals.length > 0 ? positionals : ['path', 'audit']) {
   console.error(`bench: ${name}`);
   Object.assign(results, await PARTS[name]((step) => console.error(`bench: ${name}: ${step}`)));
 }
-const machine = `${cpus().length} x ${cpus()[0].model}, Node ${process.versions.node}`;
+const machine = `${cpus().length} x ${cpus()[0].model}, Node ${process.versions.node}, ${sourcedRmw() ?? 'no ROS 2'}`;
 if (values.json) console.log(JSON.stringify({ machine, ...results }, null, 2));
 else {
   console.log(machine);

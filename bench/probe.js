@@ -8,8 +8,8 @@ const QOS = { reliable: true, latched: false, depth: 1000 };
 const UNIT = 2 ** -30;
 const NEVER = new Int32Array(new SharedArrayBuffer(4));
 
-const { options, source, sink } = JSON.parse(process.argv[2]);
-const driver = await openDriver('cyclonedds', options);
+const { driver: name, options, source, sink } = JSON.parse(process.argv[2]);
+const driver = await openDriver(name, options);
 const publisher = driver.publisher(source, TWIST, QOS);
 let [next, trial] = [1, undefined];
 driver.subscribe(sink, TWIST, QOS, (samples) => {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { start, until } from '../../support/process.js';
-import { canRun, GRIPPER } from './support/network.js';
+import { GRIPPER, needsDrivers } from './support/network.js';
 import { withDriver } from './support/suite.js';
 
 const patient = () => AbortSignal.timeout(30_000);
@@ -41,7 +41,7 @@ for (const name of ['cyclonedds', 'rclnodejs']) {
     });
 
     it("tells an rclpy server's refusal from its having nothing to cancel", async function () {
-      if (!canRun(name, 'rclnodejs')) this.skip();
+      needsDrivers(this, name, 'rclnodejs');
       const script = fileURLToPath(new URL('support/gripper.py', import.meta.url));
       const server = suite.own(start('python3', [script], { env: suite.network.rosEnv() }));
       const client = keep(suite.driver.actionClient('/grip', GRIPPER));

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { until } from '../../support/process.js';
+import { sourcedRmw } from '../support/rmw.js';
 import { EXAMPLES } from './support/examples.js';
 import {
-  canRun,
   collect,
   echoed,
   GRIPPER,
+  needsDrivers,
   PAIRS,
   RELIABLE,
   SET_BOOL,
@@ -25,7 +26,7 @@ for (const [name, peerName] of PAIRS) {
     const keep = (endpoint) => opened[opened.push(endpoint) - 1];
 
     before(async function () {
-      if (!canRun(name, peerName)) this.skip();
+      needsDrivers(this, name, peerName);
       network = await securedNetwork();
       const parameters = { 'trust.bundle': 'a/b.json', strict: true };
       [peer, driver] = await Promise.all([
@@ -232,7 +233,8 @@ for (const [name, peerName] of PAIRS) {
         assert.throws(() => driver.publisher('/cmd_vel', STRING, RELIABLE));
         assert.throws(() => driver.publisher(`/from/${STRING}`, STRING, RELIABLE));
         // rmw_fastrtps on Humble follows a null pointer when a subscription is refused, in any node.
-        if (canRun(name, 'cyclonedds')) assert.throws(() => collect(driver, `/to/${STRING}`, STRING));
+        if (name === 'cyclonedds' || sourcedRmw() === 'rmw_cyclonedds_cpp')
+          assert.throws(() => collect(driver, `/to/${STRING}`, STRING));
         assert.throws(() => driver.client('/switch', SET_BOOL));
         assert.throws(() => driver.serveAction('/grip', GRIPPER, () => undefined));
         const echo = await echoed(driver, STRING);

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { start, until } from '../../../support/process.js';
+import { skipBecause } from '../../support/rmw.js';
 import { EXAMPLES } from '../support/examples.js';
 import { collect, GRIPPER, RELIABLE, SET_BOOL, securedNetwork } from '../support/network.js';
 
@@ -34,7 +35,8 @@ describe("cyclonedds with ROS 2's own tools", () => {
   before(async function () {
     // The embedded driver is Cyclone DDS, and secured vendors do not mix reliably.
     const prefixes = process.env.AMENT_PREFIX_PATH?.split(':') ?? [];
-    if (!prefixes.some((prefix) => existsSync(`${prefix}/share/${CYCLONE}`))) this.skip();
+    if (!prefixes.some((prefix) => existsSync(`${prefix}/share/${CYCLONE}`)))
+      skipBecause(this, `it needs ROS 2 with ${CYCLONE}`);
     const network = await securedNetwork();
     env = { ...network.rosEnv(), RMW_IMPLEMENTATION: CYCLONE };
     driver = await network.open('cyclonedds', 'local', { namespace: '/robot1', parameters: { bundle: 'a/b.json' } });

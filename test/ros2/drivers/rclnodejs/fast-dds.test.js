@@ -39,7 +39,11 @@ describe('a node beside a stock Fast DDS peer of another Unix user', () => {
 });
 
 describe("a user's own Fast DDS settings", () => {
-  for (const name of ['FASTRTPS_DEFAULT_PROFILES_FILE', 'FASTDDS_DEFAULT_PROFILES_FILE', 'FASTDDS_BUILTIN_TRANSPORTS']) {
+  for (const name of [
+    'FASTRTPS_DEFAULT_PROFILES_FILE',
+    'FASTDDS_DEFAULT_PROFILES_FILE',
+    'FASTDDS_BUILTIN_TRANSPORTS',
+  ]) {
     it(`stand, with ROS_LOCALHOST_ONLY, when ${name} is set`, () => {
       assert.deepEqual(fastDdsSettings({ [name]: 'mine', ROS_LOCALHOST_ONLY: '1' }), {});
     });

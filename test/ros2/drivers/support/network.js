@@ -1,9 +1,9 @@
 import { fileURLToPath } from 'node:url';
 import { LOOPBACK_ENV } from '../../../../dist/ros2/drivers/loopback.js';
 import { defaultDriver, openDriver } from '../../../../dist/ros2/drivers/open.js';
-import { isCyclone } from '../../../../dist/ros2/drivers/rclnodejs/addon.js';
 import { writeKeystore } from '../../../../dist/ros2/sros2/keystore/write.js';
 import { scratch, start, until } from '../../../support/process.js';
+import { needsRosPeers, skipBecause } from '../../support/rmw.js';
 
 export const DOMAIN = 61;
 export const RELIABLE = { reliable: true, latched: false, depth: 256 };
@@ -19,12 +19,11 @@ export const PAIRS = [
   ['rclnodejs', 'cyclonedds'],
 ];
 
-/** rclnodejs needs ROS 2, and a secured Cyclone DDS does not reliably match another vendor. */
-export function canRun(...drivers) {
-  if (!drivers.includes('rclnodejs')) return true;
-  if (defaultDriver() !== 'rclnodejs') return false;
-  Object.assign(process.env, LOOPBACK_ENV);
-  return !drivers.includes('cyclonedds') || isCyclone();
+/** Skips unless these drivers can run here, and talk to each other. */
+export function needsDrivers(context, ...drivers) {
+  if (!drivers.includes('rclnodejs')) return;
+  if (defaultDriver() !== 'rclnodejs') skipBecause(context, 'ROS 2 is not sourced');
+  for (const driver of drivers) needsRosPeers(context, driver);
 }
 
 const OWN = ['ros_discovery_info', 'rt/parameter_events'];

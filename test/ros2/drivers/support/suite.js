@@ -1,4 +1,4 @@
-import { canRun, securedNetwork } from './network.js';
+import { needsDrivers, securedNetwork } from './network.js';
 
 /**
  * Hooks that give a suite one open driver. `run` starts a peer on the same kind of driver, and `keep` takes an
@@ -18,7 +18,7 @@ export function withDriver(name) {
     run: (...args) => suite.own(suite.network.run(name, ...args)),
   };
   before(async function () {
-    if (!canRun(name)) this.skip();
+    needsDrivers(this, name);
     suite.network = await securedNetwork();
     suite.driver = await suite.network.open(name, 'local');
   });
