@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
 import { until } from '../../support/process.js';
-import { sourcedRmw } from '../support/rmw.js';
 import { EXAMPLES } from './support/examples.js';
 import {
   collect,
@@ -232,9 +231,7 @@ for (const [name, peerName] of PAIRS) {
         driver = await network.open(name, 'limited');
         assert.throws(() => driver.publisher('/cmd_vel', STRING, RELIABLE));
         assert.throws(() => driver.publisher(`/from/${STRING}`, STRING, RELIABLE));
-        // rmw_fastrtps on Humble follows a null pointer when a subscription is refused, in any node.
-        if (name === 'cyclonedds' || sourcedRmw() === 'rmw_cyclonedds_cpp')
-          assert.throws(() => collect(driver, `/to/${STRING}`, STRING));
+        assert.throws(() => collect(driver, `/to/${STRING}`, STRING), { code: 'refused' });
         assert.throws(() => driver.client('/switch', SET_BOOL));
         assert.throws(() => driver.serveAction('/grip', GRIPPER, () => undefined));
         const echo = await echoed(driver, STRING);

@@ -24,7 +24,10 @@ export function actionClient(node: RclNode, action: string, type: string): Actio
   const goals = requester(parts.send_goal, addon.actionSendGoalRequest, addon.actionTakeGoalResponse);
   const results = requester(parts.get_result, addon.actionSendResultRequest, addon.actionTakeResultResponse);
   const cancels = requester(parts.cancel_goal, addon.actionSendCancelRequest, addon.actionTakeCancelResponse);
-  const handle = node.create(`call ${action}`, (on) => addon.actionCreateClient(on, action, name, pkg, ...ACTION_QOS));
+  const handle = node.create(`call ${action}`, (on) => {
+    for (const topic of ['feedback', 'status']) node.checkRead?.(`${action}/_action/${topic}`);
+    return addon.actionCreateClient(on, action, name, pkg, ...ACTION_QOS);
+  });
 
   // A status lists every recent goal, so it is converted only when it is wanted.
   const statusSlot = new Slot(parts.status);

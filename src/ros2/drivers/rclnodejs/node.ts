@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
 import { isMainThread } from 'node:worker_threads';
-import { InterlockError, messageOf } from '../../../core/errors.js';
+import { attempt, InterlockError, messageOf } from '../../../core/errors.js';
 import { CYCLONE_INTERNAL } from '../cyclone-settings.js';
 import type { Endpoint, NodeOptions } from '../driver.js';
 import { fastDdsSettings } from '../fast-dds.js';
 import { type Handle, isCyclone, rcl } from './addon.js';
+import { type ReadCheck, readCheckOf } from './read-check.js';
 
 /** Other middleware, such as Zenoh, accepts ROS 2's security settings and does not apply the permissions. */
 const PROVEN_RMW = /^rmw_(cyclonedds|fastrtps|fastrtps_dynamic)_cpp$/;
@@ -63,6 +64,8 @@ function checkAlone({ domain, security }: NodeOptions): void {
 /** A secured rcl node with a context of its own, and the thread that waits for its messages. */
 export class RclNode {
   readonly handle: Handle;
+  /** To call before each subscription. Documents that only DDS can read are left to it, so that a stop still goes out. */
+  readonly checkRead: ReadCheck | undefined;
   readonly #context = rcl().createContext();
   readonly #guard: Handle;
   readonly #waiting = new Map<Handle, () => void>();
@@ -90,6 +93,7 @@ export class RclNode {
       throw new InterlockError('refused', `${what}: ${messageOf(cause)}`, { cause });
     }
     openNodes.add(this);
+    this.checkRead = isCyclone() ? undefined : attempt(() => readCheckOf(options));
     this.#guard = rcl().createGuardCondition(this.#context);
     this.#executor._guards.push({ _handle: this.#guard });
     this.#executor.start(this.#context, IDLE_MS);

@@ -56,6 +56,7 @@ export class Topics {
     const consumer = consumerOf(shape, options, receive);
     const open: Open = (consumers) =>
       this.node.create(`subscribe to ${topic}`, (node) => {
+        this.node.checkRead?.(topic);
         const { leaseMs } = options;
         if (leaseMs !== undefined)
           return this.#poll(this.#leasedNode().subscription(topic, type, options, leaseMs), topic, consumers);
