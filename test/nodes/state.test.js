@@ -84,8 +84,7 @@ onBothDrivers("the mobile-base template's evidence", (driver) => {
 onBothDrivers('e-stops that are published only on a change', (driver) => {
   const robot = new Base();
   const qos = { reliable: true, latched: true, depth: 1, leaseMs: 500 };
-  // Without leases, only DDS discovery tells of a death.
-  const max_age_ms = driver === 'cyclonedds' ? 500 : 20_000;
+  const max_age_ms = 500;
   const edit = ({ state }) => Object.assign(state.estop, { on_change: true, max_age_ms, options: { latched: true } });
   before(() => robot.start(driver, { edit }));
   after(robot.stop);

@@ -62,6 +62,17 @@ onBothDrivers("the mobile-base template's stops", (driver) => {
     assert.ok(!robot.deployment.records('decision').some(({ at, envelope }) => envelope && at > since));
   });
 
+  for (const [signal, cause] of Object.entries({ SIGKILL: 'ADAPTER_DIED', SIGSTOP: 'ADAPTER_FROZEN' })) {
+    it(`stops the base through the guard after ${signal}, and drives on with a new adapter`, async () => {
+      robot.adapter.kill(signal);
+      await robot.adapter.exited;
+      assert.match(robot.adapter.output, new RegExp(`safe_action: base.velocity: ${cause}`));
+      await robot.reaches(0);
+      robot.adapter = await robot.deployment.startAdapter();
+      await robot.reaches(0.2);
+    });
+  }
+
   it('stops at once with the ledger locked', async () => {
     const lock = new Sqlite(layout.ledger(robot.deployment.dir, 'base_adapter'));
     lock.exec('BEGIN IMMEDIATE');

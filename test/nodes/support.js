@@ -7,6 +7,7 @@ import { readManifest } from '../../dist/deployment/manifest-file.js';
 import { loadSigner, readTrust } from '../../dist/deployment/trust.js';
 import { defaultDriver } from '../../dist/ros2/drivers/open.js';
 import { createFromDeployment } from '../../dist/ros2/sros2/keystore/deployment.js';
+import { skipBecause } from '../ros2/support/rmw.js';
 import { Deployment, smallManifest, twist } from '../support/deployment.js';
 import { until } from '../support/process.js';
 
@@ -20,7 +21,7 @@ export function onBothDrivers(title, suite) {
   for (const driver of ['cyclonedds', 'rclnodejs']) {
     describe(`${title}, on ${driver}`, () => {
       before(function () {
-        if (driver === 'rclnodejs' && defaultDriver() !== driver) this.skip();
+        if (driver === 'rclnodejs' && defaultDriver() !== driver) skipBecause(this, 'ROS 2 is not sourced');
       });
       suite(driver);
     });
