@@ -25,7 +25,7 @@ describe('interlock doctor', () => {
 
   /** The problems, by code. */
   function doctor(wait = 0) {
-    const run = deployment.cli('doctor', '--json', '--wait', `${wait}`);
+    const run = deployment.cli('doctor', '--json', '--wait', `${wait}`, '--driver', deployment.driver);
     const problems = run.json.findings.filter(({ blocking }) => blocking);
     assert.equal(run.status, problems.length > 0 ? 1 : 0, run.stderr);
     return Object.fromEntries(problems.map(({ code, file, message, fix }) => [code, `${file} ${message} ${fix}`]));
