@@ -62,8 +62,8 @@ export function followState(
   const topic = resolveName(manifest, state.topic);
   const qos = stateQos(state, fields);
   if (qos.leaseMs !== undefined && !driver.leases) {
-    const fix = `Use the cyclonedds driver, or accept that with max_age_ms: ${DISCOVERY_LEASE_MS}`;
-    const problem = `this ROS 2 tells ${driver.name} of a dead publisher only after up to ${DISCOVERY_LEASE_MS} ms`;
+    const fix = `Use Cyclone DDS, or Fast DDS 2.6.8 (Humble), 2.14.1 (Jazzy) or a later patch, or accept that with max_age_ms: ${DISCOVERY_LEASE_MS}`;
+    const problem = `this Fast DDS tells of a dead publisher only after up to ${DISCOVERY_LEASE_MS} ms`;
     throw new InterlockError('refused', `state.${name} is on_change, and ${problem}. ${fix}`);
   }
   const dating = new Dating(state, manifest.runtime.max_skew_ms, simulatedClock(driver));
