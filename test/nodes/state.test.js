@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
+import { middlewareEndsLeases } from '../../dist/ros2/drivers/rclnodejs/lease-check.js';
+import { skipBecause } from '../ros2/support/rmw.js';
 import { TWIST, twist } from '../support/deployment.js';
 import { until } from '../support/process.js';
 import { logged, onBothDrivers } from './support.js';
-import { Base, drivers, ESTOP } from './template.js';
+import { Base, drivers, ESTOP, fromTemplate } from './template.js';
 
 onBothDrivers("the mobile-base template's evidence", (driver) => {
   const robot = new Base();
@@ -84,9 +86,13 @@ onBothDrivers("the mobile-base template's evidence", (driver) => {
 onBothDrivers('e-stops that are published only on a change', (driver) => {
   const robot = new Base();
   const qos = { reliable: true, latched: true, depth: 1, leaseMs: 500 };
-  const max_age_ms = 500;
-  const edit = ({ state }) => Object.assign(state.estop, { on_change: true, max_age_ms, options: { latched: true } });
-  before(() => robot.start(driver, { edit }));
+  const leases = () => driver === 'cyclonedds' || middlewareEndsLeases();
+  function onChange(max_age_ms) {
+    return {
+      edit: ({ state }) => Object.assign(state.estop, { on_change: true, max_age_ms, options: { latched: true } }),
+    };
+  }
+  before(() => robot.start(driver, onChange(leases() ? 500 : 20_000)));
   after(robot.stop);
 
   async function button(name, data) {
@@ -100,6 +106,7 @@ onBothDrivers('e-stops that are published only on a change', (driver) => {
     await robot.drive(0.2);
     await robot.staysStopped('state: missing', /estop/, 100);
     const [front, rear] = await Promise.all([button('front', false), button('rear', false)]);
+    await until(async () => (await rear.writers(ESTOP[0])) === 1, 'the buttons to see each other');
     const since = Date.now();
     await logged(robot.deployment, 'decision', ({ at, envelope }) => envelope && at > since + 2000);
     await rear.publishOnce(...ESTOP, { data: true });
@@ -110,8 +117,17 @@ onBothDrivers('e-stops that are published only on a change', (driver) => {
 
     await front.process.stop('SIGKILL');
     await robot.staysStopped('state: stale', /state.estop has lost a publisher/);
+    if (leases()) assert.equal(await rear.writers(ESTOP[0]), 1, 'the stop waited for DDS discovery');
     await button('front', false);
     await robot.reaches(0.2);
+  });
+
+  it('are refused a deadline that the middleware cannot keep', async function () {
+    if (leases()) skipBecause(this, 'this middleware keeps it');
+    const deployment = await fromTemplate('mobile-base', driver, onChange(500));
+    const runtime = deployment.spawn('runtime', '--http-port', '0');
+    assert.equal(await runtime.exited, 1);
+    assert.match(runtime.output, /state.estop is on_change, and this Fast DDS .* max_age_ms: 20000/);
   });
 });
 

@@ -120,7 +120,7 @@ export interface Peer {
  */
 export interface Driver {
   readonly name: DriverName;
-  /** Whether `leaseMs` works. Where it does not, it is ignored, and only DDS discovery removes a dead publisher. */
+  /** Whether `leaseMs` works. Where it does not, a dead publisher may count until DDS discovery removes it. */
   readonly leases: boolean;
   publisher(topic: string, type: string, qos: Qos): Publisher;
   /**

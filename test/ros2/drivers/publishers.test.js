@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../../support/process.js';
 import { collect, RELIABLE, STRING } from './support/network.js';
 import { withDriver } from './support/suite.js';
@@ -68,6 +69,18 @@ for (const name of ['cyclonedds', 'rclnodejs']) {
       assert.equal(suite.driver.writers('/leased').length, 1);
     });
 
+    it('stop counting beside a live one exactly where the driver says that leases work', async () => {
+      const seen = keep(collect(suite.driver, '/beside', STRING, { ...LEASED, depth: 2 }));
+      run(publishOnce, '/beside', LEASED, 'stays');
+      const dying = run(publishOnce, '/beside', LEASED, 'dies');
+      await until(() => seen.publishers() === 2 && seen.messages.length === 2);
+      await dying.stop('SIGKILL');
+      // Discovery removes a publisher from the count a moment before it does so from the graph.
+      await until(() => seen.publishers() === 1);
+      await sleep(300);
+      assert.equal(suite.driver.writers('/beside').length, suite.driver.leases ? 2 : 1);
+    });
+
     it('do not match with a longer lease or none, which the graph shows', async () => {
       const { driver } = suite;
       const strict = keep(collect(driver, '/slow', STRING, LEASED));
@@ -78,7 +91,6 @@ for (const name of ['cyclonedds', 'rclnodejs']) {
       await until(() => lax.messages.length === 2 && driver.writers('/slow').length === 2);
       assert.deepEqual(new Set(driver.writers('/slow').map(({ leaseMs }) => leaseMs)), new Set([5100, Infinity]));
       assert.deepEqual(driver.readers('/slow'), []);
-      assert.equal(driver.leases, true);
       assert.equal(strict.publishers(), 0);
       assert.deepEqual(strict.messages, []);
     });

@@ -3,6 +3,7 @@ import { withRevival } from '../revival.js';
 import { actionClient } from './action-client.js';
 import { serveAction } from './action-server.js';
 import { isCyclone } from './addon.js';
+import { middlewareEndsLeases } from './lease-check.js';
 import { RclNode } from './node.js';
 import { serve } from './server.js';
 import { client } from './services.js';
@@ -15,7 +16,7 @@ export async function openRclnodejs(options: NodeOptions): Promise<Driver> {
   let closing: Promise<void> | undefined;
   const driver: Driver = {
     name: 'rclnodejs',
-    leases: true,
+    leases: middlewareEndsLeases(),
     publisher: (...args) => topics.publisher(...args),
     subscribe: (...args) => topics.subscribe(...args),
     client: (...args) => client(node, ...args),

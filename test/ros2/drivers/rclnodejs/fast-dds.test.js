@@ -3,6 +3,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { fastDdsSettings } from '../../../../dist/ros2/drivers/fast-dds.js';
 import { LOOPBACK_ENV } from '../../../../dist/ros2/drivers/loopback.js';
+import { fastDdsEndsLeases } from '../../../../dist/ros2/drivers/rclnodejs/lease-check.js';
 import { canUnshare, onOwnNetwork, trafficIn } from '../../support/namespace.js';
 import { skipBecause, sourcedRmw } from '../../support/rmw.js';
 import { securedNetwork } from '../support/network.js';
@@ -48,4 +49,13 @@ describe("a user's own Fast DDS settings", () => {
       assert.deepEqual(fastDdsSettings({ [name]: 'mine', ROS_LOCALHOST_ONLY: '1' }), {});
     });
   }
+});
+
+describe("Fast DDS's liveliness leases", () => {
+  it('are trusted only in releases that tell participants apart', () => {
+    const trusted = (version) => fastDdsEndsLeases(...version.split('.').map(Number));
+    const sound = ['2.6.8', '2.6.10', '2.10.4', '2.13.4', '2.14.1', '3.0.0'];
+    const unsound = ['1.10.0', '2.6.7', '2.9.1', '2.10.3', '2.11.3', '2.14.0'];
+    assert.deepEqual([...sound, ...unsound].filter(trusted), sound);
+  });
 });
