@@ -1,6 +1,6 @@
 // An action's `allow_nan`. The normalised value holds such a NaN as text, but code that computes gets the number.
 import { withRealNaN } from '../protocol/allow-nan.js';
-import type { SchemaValidator, Step } from './extensions.js';
+import type { SchemaValidator, Step, TransformContext } from './extensions.js';
 import { fieldOf, innermost, isFloat, type Shape, type Struct } from './shape.js';
 
 /** Throws unless the dotted path leads to a float, or to a list of floats. */
@@ -21,17 +21,18 @@ function describe(shape: Shape): string {
 
 export function stepSeeingNaN(step: Step, allowNan: string[] | undefined): Step {
   if (!allowNan) return step;
+  const seen = ({ previous, ...context }: TransformContext): TransformContext => ({
+    ...context,
+    previous: previous && { ...previous, value: withRealNaN(previous.value, allowNan) },
+  });
   return {
     reads: step.reads,
     apply(value, context) {
       const input = withRealNaN(value, allowNan);
-      const previous = context.previous && {
-        ...context.previous,
-        value: withRealNaN(context.previous.value, allowNan),
-      };
-      const output = step.apply(input, { ...context, previous });
+      const output = step.apply(input, seen(context));
       return output === input ? value : output;
     },
+    during: step.during && ((value, context) => step.during?.(withRealNaN(value, allowNan), seen(context))),
   };
 }
 

@@ -72,7 +72,6 @@ function stillHolds(policy: Policy, { action, proposer, at, previous }: Question
     const state = stateView(policy, readings, reads);
     return condition?.holds({ action: guard.view, state, proposer, target: action.target }) === guard.held;
   }
-  const during = replacement?.step.during;
-  during?.(guard.value, { at, previous, state: (name) => readings[name]?.observation.value });
-  return during !== undefined;
+  replacement?.step.during?.(guard.value, { at, previous, state: (name) => readings[name]?.observation.value });
+  return replacement?.step.during !== undefined;
 }

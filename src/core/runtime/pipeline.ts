@@ -93,7 +93,7 @@ export class Pipeline {
     else {
       const basis = {
         policy: regime.policy,
-        question,
+        question: { ...question, value: ruling.proposed },
         grant: granted.grant,
         guards: ruling.guards,
         approved: !!waiting,
