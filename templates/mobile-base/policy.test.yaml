@@ -98,4 +98,4 @@ cases:
   - name: teleop's stop key holds until someone resumes
     before: [{ proposer: teleop, value: {}, ago_ms: 60000 }]
     value: { linear: { x: 0.2 } }
-    expect: { verdict: deny, reason: 'policy: outranked' }
+    expect: { verdict: deny, reason: "policy: outranked" }
