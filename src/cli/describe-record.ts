@@ -26,6 +26,8 @@ function summary(record: LogRecord): string {
       return `${record.event} ${record.detail}`;
     case 'dropped':
       return `${record.proposer} ${record.cause} x${record.count}`;
+    case 'claim':
+      return `${record.proposer} ${record.actions.join(' ')}`;
     case 'state':
       return record.name;
     default:

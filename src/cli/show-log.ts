@@ -25,7 +25,7 @@ export async function showRecords(log: LogReader, options: ShowOptions): Promise
   const containing = reason ?? (given[0] && `"${given[0]}":${JSON.stringify(options[given[0]])}`);
   const matches = (record: LogRecord): boolean => {
     const fields = record as unknown as Record<string, string | undefined>;
-    const bookkeeping = options.type === undefined && (record.type === 'state' || record.type === 'checkpoint');
+    const bookkeeping = options.type === undefined && ['state', 'claim', 'checkpoint'].includes(record.type);
     const reasoned = reason === undefined || fields.reason?.includes(reason);
     return (
       !bookkeeping && record.at >= since && Boolean(reasoned) && given.every((key) => fields[key] === options[key])

@@ -13,6 +13,7 @@ const TYPES = [
   'boundary_health',
   'stop',
   'dropped',
+  'claim',
   'event',
   'state',
   'checkpoint',

@@ -23,13 +23,18 @@ export class Control {
     if (above) return above;
 
     this.#claims.set(target, { proposer, until: now + (action.hold_ms ?? action.safe_action?.after_ms ?? 0) });
+    this.takeOver(policy, target, proposer);
+    return undefined;
+  }
+
+  /** Has no effect unless the policy lets this proposer take over, and nobody as high has done so. */
+  takeOver(policy: Policy, target: string, proposer: string): void {
     const latches = policy.manifest.proposers[proposer]?.takeover === 'until_resumed';
     const latched = this.takeovers.get(target);
-    if (latches && (latched === undefined || priorityOf(policy, latched) < priority)) {
+    if (latches && (latched === undefined || priorityOf(policy, latched) < priorityOf(policy, proposer))) {
       this.takeovers.set(target, proposer);
       this.onTakeover(target, proposer);
     }
-    return undefined;
   }
 
   forgetClaims(): void {

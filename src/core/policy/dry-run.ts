@@ -21,6 +21,8 @@ export const answerOf = ({ verdict, reason, rule, grant }: Ruling): Answer => ({
 
 interface More {
   sentAt?: number;
+  /** The time on the clock that times who is in control, where that is not `at`. */
+  now?: number;
   /** The digest of the action that a person approved. */
   approved?: string;
 }
@@ -35,11 +37,12 @@ export class DryRun {
     const { policy, decider } = this;
     const action = policy.actions.get(kind);
     if (!action) return denial('execution-boundary: missing');
+    const { now = at } = more;
     const stale = staleness(policy, action, at, more.sentAt);
     const question = { action, proposer, value, at, readings, previous: decider.previous(action, at) };
-    const ruling = stale ? denial(stale.reason, stale.detail) : decider.decide(policy, question, at, more.approved);
+    const ruling = stale ? denial(stale.reason, stale.detail) : decider.decide(policy, question, now, more.approved);
     const authorized = ruling.verdict === 'allow' || ruling.verdict === 'replace';
-    if (!authorized && more.approved === undefined) decider.refused(policy, action, proposer, at);
+    if (!authorized && more.approved === undefined) decider.refused(policy, action, proposer, now);
     return ruling;
   }
 }

@@ -1,5 +1,7 @@
 import type { Monitor } from '../boundary/monitor.js';
 import { priorityOf } from '../policy/control.js';
+import { permitted } from '../policy/decider.js';
+import type { Fault } from '../protocol/reasons.js';
 import type { Revocations } from '../protocol/revocations.js';
 import type { Admission } from './admission.js';
 import { type Approvals, lapseOf, type Waiting } from './approvals.js';
@@ -22,9 +24,16 @@ export interface DispatchContext {
   turn(work: () => void): void;
 }
 
+interface Queued {
+  proposal: Proposal;
+  waiting?: Waiting;
+}
+
 /** Brings each proposal to the pipeline when its time has come: within its rate, once approved, once attested. */
 export class Dispatcher {
   readonly #perEnactment: PerEnactment;
+  /** What waits for an attestation. */
+  readonly #queued = new Set<Queued>();
 
   constructor(private readonly context: DispatchContext) {
     this.#perEnactment = new PerEnactment(context.turn);
@@ -44,10 +53,15 @@ export class Dispatcher {
 
   /** A proposal of one of these kinds was not decided. It may have been a stop. */
   shed(proposer: string, kinds: string[], cause: string): void {
-    const { stops, live } = this.context;
-    for (const kind of kinds) {
-      const action = live().policy.actions.get(kind);
-      if (action) stops.refused(action, proposer, { reason: `proposal: ${cause}`, detail: `from ${proposer}` });
+    const targets = this.#claim(proposer, kinds, cause);
+    const { actions } = this.context.live().policy;
+    const fault = { reason: 'proposal: cancelled', detail: `a later proposal was dropped (${cause})` };
+    // An earlier command would otherwise start after the stop. Goals and jobs go on, as those that are running do.
+    for (const queued of this.#queued) {
+      const action = actions.get(queued.proposal.action);
+      if (queued.proposal.proposer !== proposer || !action?.safe_action || !targets.includes(action.target)) continue;
+      this.#queued.delete(queued);
+      this.#decide(queued.proposal, queued.waiting, fault);
     }
   }
 
@@ -70,6 +84,19 @@ export class Dispatcher {
     }
   }
 
+  /** Claims control for a proposal that has no decision, and stops what it displaces. Gives the targets. */
+  #claim(proposer: string, kinds: string[], cause: string): string[] {
+    const { journal, stops, live } = this.context;
+    const { policy } = live();
+    const known = kinds.flatMap((kind) => policy.actions.get(kind) ?? []);
+    const actions = known.filter((action) => permitted(policy, action, proposer));
+    const claimed = actions.map(({ kind }) => kind);
+    if (claimed.length > 0) journal.noteClaim(proposer, claimed);
+    const fault = { reason: `proposal: ${cause}`, detail: `from ${proposer}` };
+    for (const action of actions) stops.refused(action, proposer, fault);
+    return actions.map(({ target }) => target);
+  }
+
   /** Decides now, or after the attestation that a `per_enactment` boundary needs. */
   #attestAndDecide(proposal: Proposal, attested: Set<Monitor>, waiting?: Waiting): void {
     const { journal, live } = this.context;
@@ -79,11 +106,16 @@ export class Dispatcher {
       return;
     }
     const timed = { ...proposal, sentAt: proposal.sentAt ?? journal.clock.now() };
-    if (this.#perEnactment.after(monitor, () => this.#decide(timed, waiting))) attested.add(monitor);
+    const queued = { proposal: timed, waiting };
+    this.#queued.add(queued);
+    const decide = () => {
+      if (this.#queued.delete(queued)) this.#decide(timed, waiting);
+    };
+    if (this.#perEnactment.after(monitor, decide)) attested.add(monitor);
     else if (!waiting) this.#stopLower(proposal);
   }
 
-  #decide(proposal: Proposal, waiting?: Waiting): void {
+  #decide(proposal: Proposal, waiting?: Waiting, fault?: Fault): void {
     const { approvals, admission, pipeline, live } = this.context;
     // While it waited for its attestation, it may have been cancelled or revoked, or have expired.
     if (waiting && !approvals.waiting.has(waiting.decision_id)) return;
@@ -93,7 +125,7 @@ export class Dispatcher {
       return;
     }
     if (waiting) approvals.remove(waiting.decision_id);
-    admission.metered(proposal.proposer, () => pipeline.decide(live(), proposal, waiting));
+    admission.metered(proposal.proposer, () => pipeline.decide(live(), proposal, waiting, fault));
   }
 
   /** A lower proposer does not drive on while a higher one's proposal waits for its attestation. */
@@ -102,7 +134,7 @@ export class Dispatcher {
     const target = policy.actions.get(action)?.target;
     const lower = ({ envelope }: InEffect) =>
       envelope.target === target && priorityOf(policy, envelope.agent_id) < priorityOf(policy, proposer);
-    if (this.context.stops.running().some(lower)) this.shed(proposer, [action], 'attesting');
+    if (this.context.stops.running().some(lower)) this.#claim(proposer, [action], 'attesting');
   }
 
   #lapseOf(waiting: Waiting): string | undefined {

@@ -1,6 +1,7 @@
 import { Control } from '../policy/control.js';
 import type { Fault } from '../protocol/reasons.js';
 import type { Journal } from './journal.js';
+import type { Takeover } from './records.js';
 
 interface Stored {
   paused: boolean;
@@ -11,7 +12,9 @@ interface Stored {
 /** What keeps a target stopped until a person says otherwise. It outlasts a restart and a new bundle. */
 export class Holds {
   paused = false;
-  readonly control = new Control((target, proposer) => this.#note('takeover', `${proposer} has taken over ${target}`));
+  readonly control = new Control((target, proposer) =>
+    this.#note('takeover', `${proposer} has taken over ${target}`, [{ target, proposer }]),
+  );
   readonly #deviations = new Map<string, Fault>();
   #unsaved = false;
 
@@ -22,6 +25,13 @@ export class Holds {
     for (const [adapter, fault] of stored?.deviations ?? []) this.#deviations.set(adapter, fault);
   }
 
+  /** Records the start of a run with the holds that it inherits, since retention may have removed their own records. */
+  started(instance: string): void {
+    const takeovers = [...this.control.takeovers].map(([target, proposer]) => ({ target, proposer }));
+    const standing = this.#standing().map((hold) => `; ${hold} stands`);
+    this.journal.event('started', `instance ${instance}${standing.join('')}`, undefined, takeovers);
+  }
+
   pause(by: string): void {
     if (!this.paused) this.#note('paused', `by ${by}`);
     this.paused = true;
@@ -29,8 +39,7 @@ export class Holds {
 
   /** Ends a pause and every takeover, and says what it ended. */
   resume(by: string): string[] {
-    const takeovers = [...this.control.takeovers].map(([target, proposer]) => `${proposer}'s takeover of ${target}`);
-    const ended = this.paused ? ['the pause', ...takeovers] : takeovers;
+    const ended = this.#standing();
     if (ended.length > 0) this.#note('resumed', `by ${by}, which ends ${ended.join(' and ')}`);
     this.paused = false;
     this.control.takeovers.clear();
@@ -71,8 +80,13 @@ export class Holds {
     this.#unsaved = false;
   }
 
-  #note(event: 'paused' | 'takeover' | 'resumed' | 'cleared', detail: string): void {
-    this.journal.event(event, detail);
+  #standing(): string[] {
+    const takeovers = [...this.control.takeovers].map(([target, proposer]) => `${proposer}'s takeover of ${target}`);
+    return this.paused ? ['the pause', ...takeovers] : takeovers;
+  }
+
+  #note(event: 'paused' | 'takeover' | 'resumed' | 'cleared', detail: string, takeovers?: Takeover[]): void {
+    this.journal.event(event, detail, undefined, takeovers);
     this.#unsaved = true;
   }
 }

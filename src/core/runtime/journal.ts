@@ -1,11 +1,13 @@
 import type { Clock } from '../clock.js';
 import type { Log } from '../store/log.js';
-import type { EventRecord, LogRecord } from './records.js';
+import type { ClaimRecord, EventRecord, LogRecord, Takeover } from './records.js';
 
 /** The log, and the rule that nothing leaves the runtime before its record is committed. */
 export class Journal {
   #urgent: (() => void)[] = [];
   #waiting: (() => void)[] = [];
+  /** Those that are not yet recorded, oldest first. */
+  readonly #claims = new Map<string, Omit<ClaimRecord, 'type' | 'at'>>();
 
   constructor(
     readonly log: Log,
@@ -19,8 +21,22 @@ export class Journal {
     return this.log.append(record);
   }
 
-  event(event: EventRecord['event'], detail: string, signed?: EventRecord['signed']): void {
-    this.record({ type: 'event', at: this.clock.now(), event, detail, signed });
+  event(event: EventRecord['event'], detail: string, signed?: EventRecord['signed'], takeovers?: Takeover[]): void {
+    this.recordClaims();
+    this.record({ type: 'event', at: this.clock.now(), event, detail, signed, takeovers });
+  }
+
+  /** Notes a proposal that gets no decision. It takes the place of the last such, so a flood cannot fill the log. */
+  noteClaim(proposer: string, actions: string[]): void {
+    const key = `${proposer} ${actions}`;
+    this.#claims.delete(key);
+    this.#claims.set(key, { elapsed_ms: this.clock.elapsed(), proposer, actions });
+  }
+
+  /** Called ahead of each decision and event, since a replay needs them in order. */
+  recordClaims(): void {
+    for (const claim of this.#claims.values()) this.record({ type: 'claim', at: this.clock.now(), ...claim });
+    this.#claims.clear();
   }
 
   afterCommit(effect: () => void): void {

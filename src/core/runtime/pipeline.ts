@@ -50,6 +50,8 @@ interface Case {
   /** The request for approval that this decision concludes. */
   waiting?: Waiting;
   at: number;
+  /** The same moment on the steady clock. */
+  since: number;
 }
 
 /** The parts that a granted ruling always has. */
@@ -63,7 +65,9 @@ export class Pipeline {
   decide(regime: Regime, proposal: Proposal, waiting?: Waiting, fault?: Fault): void {
     const { journal, states, decider, approvals } = this.context;
     const [action, watch] = [regime.policy.actions.get(proposal.action), regime.watchOf.get(proposal.action)];
-    const item: Case = { regime, proposal, action, watch, waiting, at: journal.clock.now() };
+    const since = journal.clock.elapsed();
+    const item: Case = { regime, proposal, action, watch, waiting, at: journal.clock.now(), since };
+    journal.recordClaims();
 
     const obstacle =
       fault ??
@@ -79,7 +83,6 @@ export class Pipeline {
     const { proposer, value } = proposal;
     const previous = decider.previous(action, item.at);
     const question: Question = { action, proposer, value, at: item.at, readings: states.read(action.reads), previous };
-    const since = journal.clock.elapsed();
     const ruling = decider.decide(regime.policy, question, since, waiting?.request.parameters_digest);
     if (ruling.verdict === 'require_approval' && !approvals.hasRoom(proposer)) {
       this.#deny(item, this.#draft(item, { ...denial('approval: too_many_pending'), proposed: ruling.proposed }));
@@ -87,7 +90,7 @@ export class Pipeline {
     }
 
     const record = this.#draft(item, ruling, states.cite(question.readings, item.at));
-    const granted = ruling.grant && { regime, proposal, action, watch, waiting, at: item.at, grant: ruling.grant };
+    const granted = ruling.grant && { ...item, action, watch, grant: ruling.grant };
     if (!granted) this.#deny(item, record);
     else if (ruling.verdict === 'require_approval') this.#askApproval(granted, record, ruling.proposed as JsonObject);
     else {
@@ -110,7 +113,7 @@ export class Pipeline {
     const action = regime.policy.actions.get(kind) as CompiledAction;
     const watch = regime.watchOf.get(kind) as Watch;
     const proposal = { proposer, action: kind, value: ruling.proposed };
-    const item = { regime, proposal, action, watch, at: journal.clock.now() };
+    const item = { regime, proposal, action, watch, at: journal.clock.now(), since: journal.clock.elapsed() };
     const attesting = watch.monitor.perEnactment && watch.monitor.attest();
     if (attesting || this.#checkBoundary(item) || this.#checkStanding(item)) return false;
 
@@ -147,7 +150,7 @@ export class Pipeline {
 
   /** Nothing may be recorded between this and `#conclude`, because the id ends in the record's number. */
   #draft(
-    { regime, proposal, action, watch, waiting, at }: Case,
+    { regime, proposal, action, watch, waiting, at, since }: Case,
     ruling: Ruling,
     state?: DecisionRecord['state'],
   ): DecisionRecord {
@@ -156,6 +159,7 @@ export class Pipeline {
     return {
       type: 'decision',
       at,
+      elapsed_ms: since,
       decision_id: `${this.context.instance}-${this.context.journal.log.head.seq}`,
       request_id: waiting?.decision_id,
       proposer: proposal.proposer,

@@ -33,6 +33,8 @@ export interface CitedState {
 export interface DecisionRecord {
   type: 'decision';
   at: number;
+  /** The runtime's steady clock, which times who is in control. It begins anew at `started`. Absent in 0.1.0. */
+  elapsed_ms?: number;
   decision_id: string;
   /** The decision that asked for approval, or that was revised, where this one follows it. */
   request_id?: string;
@@ -103,6 +105,25 @@ export interface StopRecord {
   detail: string;
 }
 
+/**
+ * A proposal that was not decided, but claimed control as any proposal does. Only a proposer's latest is recorded,
+ * and only once a decision or an event follows it.
+ */
+export interface ClaimRecord {
+  type: 'claim';
+  at: number;
+  /** When it was made, on the clock of a decision's `elapsed_ms`. */
+  elapsed_ms: number;
+  proposer: string;
+  /** The kinds that it may have been of. */
+  actions: string[];
+}
+
+export interface Takeover {
+  target: string;
+  proposer: string;
+}
+
 export interface EventRecord {
   type: 'event';
   at: number;
@@ -122,6 +143,8 @@ export interface EventRecord {
   detail: string;
   /** The bundle or the revocation. */
   signed?: Signed;
+  /** For `takeover`, the new one. For `started`, those that stand. */
+  takeovers?: Takeover[];
 }
 
 export type LogRecord =
@@ -130,6 +153,7 @@ export type LogRecord =
   | DeviationRecord
   | HealthRecord
   | StopRecord
+  | ClaimRecord
   | EventRecord
   | { type: 'state'; at: number; name: string; value: Json }
   /** For the messages of a state, `proposer` is `state.NAME`. */

@@ -3,7 +3,7 @@ import { type Answer, answerOf, DryRun } from '../policy/dry-run.js';
 import type { Observation, Readings } from '../policy/readings.js';
 import { canonical } from '../protocol/canonical.js';
 import { fromLossless } from '../protocol/lossless.js';
-import type { DecisionRecord, LogRecord } from './records.js';
+import type { ClaimRecord, DecisionRecord, EventRecord, LogRecord } from './records.js';
 
 const MOST_EXAMPLES = 20;
 
@@ -45,6 +45,13 @@ export class LogReplay {
   readonly #state = new Map<number, Observation>();
   /** False while retention may have cut off what the first decisions remember. */
   #fromStart = false;
+  /** Likewise for who is in control, which only a start settles. */
+  #knowsControl = false;
+  /** The targets whose takeover is in the log, and so is for the replayed policy to grant. */
+  readonly #takenInLog = new Set<string>();
+
+  /** False for 0.1.0, which timed control by the wall clock and forgot it at a step. */
+  #steady = false;
 
   constructor(policy: Policy) {
     this.#run = new DryRun(policy);
@@ -55,30 +62,59 @@ export class LogReplay {
     if (record.type === 'decision') this.#decide(record);
     else if (record.type === 'state') this.#state.set(record.seq, { value: fromLossless(record.value) });
     else if (record.type === 'checkpoint') this.#state.clear();
-    else if (record.type === 'event' && record.event === 'resumed') decider.control.takeovers.clear();
+    else if (record.type === 'claim') this.#claim(record);
+    else if (record.type === 'event') this.#event(record);
     else if (record.type === 'stop' && record.decision_id === null) decider.stop(record.action);
-    else if (record.type === 'event' && ['started', 'clock_stepped', 'process_stalled'].includes(record.event)) {
+  }
+
+  #claim({ proposer, actions, elapsed_ms }: ClaimRecord): void {
+    const { decider, policy } = this.#run;
+    this.#steady = true;
+    for (const kind of actions) {
+      const action = policy.actions.get(kind);
+      if (action) decider.refused(policy, action, proposer, elapsed_ms);
+    }
+  }
+
+  #event({ event, takeovers = [] }: EventRecord): void {
+    const { decider, policy } = this.#run;
+    const { control } = decider;
+    if (['started', 'clock_stepped', 'process_stalled'].includes(event)) {
       decider.forget();
-      if (record.event !== 'process_stalled') decider.control.forgetClaims();
       this.#fromStart = true;
     }
+    if (event === 'started') {
+      control.forgetClaims();
+      this.#knowsControl = true;
+      const inherited = takeovers.filter(({ target }) => !this.#takenInLog.has(target));
+      for (const { target, proposer } of inherited) control.takeovers.set(target, proposer);
+    } else if (event === 'takeover') {
+      for (const { target, proposer } of takeovers) {
+        this.#takenInLog.add(target);
+        control.takeOver(policy, target, proposer);
+      }
+    } else if (event === 'resumed') control.takeovers.clear();
+    else if (event === 'clock_stepped' && !this.#steady) control.forgetClaims();
   }
 
   #decide(record: DecisionRecord): void {
     const { at, decision_id, proposer, action: kind, verdict, reason, rule, state, proposed = null } = record;
     const { decider, policy } = this.#run;
     const authorized = verdict === 'deny' ? undefined : (record.authorized ?? proposed);
-    const unseeded =
-      !this.#fromStart && !decider.knows(kind) && (record.envelope || /outranked|rate_limit/.test(reason));
+    const now = record.elapsed_ms ?? at;
+    this.#steady = record.elapsed_ms !== undefined;
+    const lacksLast = !this.#fromStart && (record.envelope || reason.includes('rate_limit'));
+    const lacksControl = !this.#knowsControl && reason.includes('outranked');
+    const unseeded = !decider.knows(kind) && (lacksLast || lacksControl);
     if (!state || unseeded || record.revision) {
       this.comparison.skipped++;
       const action = policy.actions.get(kind);
       if (!action) return;
       if (record.revision) decider.revised(kind, authorized as never);
       else if (record.envelope) {
-        decider.control.claim(policy, action, proposer, at);
+        decider.control.claim(policy, action, proposer, now);
         decider.authorized(action, proposer, authorized as never, at);
-      } else if (!record.request_id) decider.refused(policy, action, proposer, at);
+      } else if (!record.request_id) decider.refused(policy, action, proposer, now);
       return;
     }
     const readings: Readings = {};
@@ -89,7 +125,7 @@ export class LogReplay {
     }
     const approved = record.approval && JSON.parse(record.approval.body).parameters_digest;
     const value = verdict === 'deny' ? fromLossless(proposed) : proposed;
-    const after = answerOf(this.#run.decide(proposer, kind, value, at, readings, { approved }));
+    const after = answerOf(this.#run.decide(proposer, kind, value, at, readings, { approved, now }));
     this.comparison.add({
       at,
       decision_id,

@@ -334,7 +334,7 @@ export class Runtime implements Intake {
     const { bundle, policy } = regime;
     const { database } = this.#journal.log;
     if (!this.#live) {
-      this.#journal.event('started', `instance ${this.#instance}`);
+      this.#holds.started(this.#instance);
       this.#clockWatch.anomaly();
     }
     database.set(`bundle:${bundle.digest}`, bundle.signed);

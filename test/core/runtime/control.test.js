@@ -164,11 +164,35 @@ describe('a proposal that waits for its attestation', () => {
     assert.deepEqual([world.last('decision').reason, world.base.target.speeds], ['proposal: cancelled', [0]]);
   });
 
+  it("does not overtake its proposer's later proposal that was shed, which may have been a stop", async () => {
+    const { world, slow, release } = await attestingSlowly(({ proposers }) => (proposers.planner.max_rate_hz = 4));
+    slow();
+    const earlier = [world.move(0.8), world.move(0.9)];
+    assert.equal(world.move(0).decision.reason, 'proposal: rate_limited');
+    await release();
+    for (const { outcome } of earlier) assert.equal(outcome.reason, 'proposal: cancelled');
+    assert.deepEqual([world.records('decision').length, world.base.target.speeds], [2, [0]]);
+  });
+
+  it('outlasts what is shed for another proposer or another target', async () => {
+    const { world, slow, release } = await attestingSlowly(({ proposers }) =>
+      proposers.pilot.actions.push('crane.lift'),
+    );
+    slow();
+    const told = world.move(0.8, 'pilot');
+    world.runtime.dropped('planner', 'malformed', 1);
+    world.runtime.dropped('pilot', 'malformed', 1, 'crane.lift');
+    await release();
+    assert.equal(told.outcome.status, 'enacted');
+  });
+
   it('stops a lower priority at once', async () => {
-    const { world, slow } = await attestingSlowly();
+    const { world, slow, release } = await attestingSlowly();
     world.move(1);
     slow();
-    assert.equal(world.move(0, 'pilot').decision, undefined);
-    assert.equal(speedOf(world), 0);
+    const told = world.move(0.2, 'pilot');
+    assert.deepEqual([told.decision, speedOf(world)], [undefined, 0]);
+    await release();
+    assert.equal(speedOf(world), 0.2);
   });
 });

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { LogReplay } from '../../../dist/core/runtime/replay.js';
 import { contentOf, untilStopped, World } from '../../support/core.js';
+import { replayOf } from '../../support/replay.js';
 
 const clamp = (id, max, when) => ({ id, when, verdict: 'replace', transform: 'test.clamp', inputs: { max } });
 const CRAWL = [clamp('limit', 1), clamp('crawl', 0.1, 'state.estop.on')];
@@ -10,13 +10,6 @@ async function start(rules, setpoint = false) {
   const { schema } = world.domain;
   world.domain.schema = (name) => ({ ...schema(name), setpoint });
   return world.start(({ actions }) => (actions['base.move'].rules = rules));
-}
-
-function replayOf(world) {
-  const replay = new LogReplay(world.runtime.policy);
-  const { first, last } = world.log.range();
-  for (const line of world.log.lines(first, last)) replay.add(JSON.parse(line));
-  return replay.comparison;
 }
 
 describe('an action in effect', () => {
