@@ -55,20 +55,23 @@ export class Dating {
   /** `sentAt` is on the publisher's clock, and `now` on any steady one. */
   originOf(message: Message, publisher: string, sentAt: number, now: number): Origin {
     const stamp = stampIn(message);
-    if (stamp === undefined || this.state.on_change) return { publisher };
+    if (stamp === undefined) return { publisher };
     const sensor = (message.header as Header | undefined)?.frame_id ?? '';
-    if (stamp === 0) return { publisher, sensor };
+    const source = { publisher, sensor, content: { ...message, header: undefined, stamp: undefined } };
+    if (this.state.on_change) return { ...source, sensor: undefined };
+    if (stamp === 0) return source;
 
     // On any clock, a stamp that is sent again is no new measurement.
     const { renewedAt, offset } = this.#note(publisher, stamp, now);
     const repeatedMs = now - renewedAt;
     if (this.state.options.own_clock === true) {
-      return { publisher, sensor, ageMs: Math.max(repeatedMs, now - stamp - offset) };
+      return { ...source, ageMs: Math.max(repeatedMs, now - stamp - offset) };
     }
     const delayMs = (isDate(stamp) ? sentAt : (this.simulated() ?? stamp)) - stamp;
-    const problem =
-      isDate(stamp) && -delayMs > this.skewMs ? 'is stamped in the future; see `interlock doctor`' : undefined;
-    return { publisher, sensor, ageMs: Math.max(repeatedMs, delayMs), problem };
+    // A simulator publishes its clock only now and then, so a true stamp may be a little ahead of it.
+    const mostAheadMs = this.skewMs + (isDate(stamp) ? 0 : this.state.max_age_ms);
+    const problem = -delayMs > mostAheadMs ? 'is stamped in the future; see `interlock doctor`' : undefined;
+    return { ...source, ageMs: Math.max(repeatedMs, delayMs), problem };
   }
 
   #note(publisher: string, stamp: number, now: number): History {

@@ -120,6 +120,11 @@ onBothDrivers('e-stops that are published only on a change', (driver) => {
     if (leases()) assert.equal(await rear.writers(ESTOP[0]), 1, 'the stop waited for DDS discovery');
     await button('front', false);
     await robot.reaches(0.2);
+    if (!leases()) return;
+
+    process.kill(rear.process.pid, 'SIGSTOP');
+    await robot.reaches(0).finally(() => process.kill(rear.process.pid, 'SIGCONT'));
+    await robot.reaches(0.2);
   });
 
   it('are refused a deadline that the middleware cannot keep', async function () {

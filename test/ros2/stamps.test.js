@@ -27,6 +27,7 @@ describe('stamps', () => {
     assert.equal(ageAfter([5000, 5010, 5000, 5010, 5000]), 300);
     assert.equal(ageAfter([5000], { simulated: 7000 }), 2000);
     assert.equal(ageAfter([5000, 10, 20]), 0);
+    assert.match(ageAfter([35_000], { simulated: 5000 }), /stamped in the future/);
   });
 
   it("show a growing delay on a sensor's own clock", () => {

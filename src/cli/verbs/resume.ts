@@ -3,6 +3,7 @@ import { withDir } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';
 
 const SUMMARY = 'end a pause or a takeover, and clear a deviation';
+const NOTHING = 'Nothing was resumed. If the robot stays stopped, `interlock doctor` says why.';
 
 export const define: Define = (command) =>
   withDir(describe(command, SUMMARY, 'interlock resume --dir robot'))
@@ -15,6 +16,6 @@ export const define: Define = (command) =>
         if (unknown) throw new InterlockError('usage', `there is no state "${unknown}"; use ${Object.keys(state)}`);
       }
       const { ended } = await (await import('../../deployment/orders.js')).resume(dir, forget);
-      const text = () => (ended.length > 0 ? `Resumed. This ends ${ended.join(', and ')}.` : 'Nothing was held.');
+      const text = () => (ended.length > 0 ? `Resumed. This ends ${ended.join(', and ')}.` : NOTHING);
       answer(options, { ended }, text);
     });

@@ -93,7 +93,10 @@ export class Lane {
 
   /** Gives the ending, unless it comes later through the desk. */
   enact(envelope: Envelope, value: JsonObject, binding: Binding, entry: number): Ending | undefined {
-    if (this.retired || envelope.sequence <= this.#stoppedAt || this.#cancelled.has(envelope.decision_id)) {
+    const overtaken = envelope.sequence <= this.#stoppedAt || this.#cancelled.has(envelope.decision_id);
+    // A revision changes a command in effect. It never starts a target that has been stopped since.
+    const isRevision = envelope.request_id !== envelope.decision_id && envelope.approval_reference === null;
+    if (this.retired || overtaken || (isRevision && !this.#inEffect)) {
       return { binding, entry, status: 'refused', reason: 'SUPERSEDED' };
     }
     const { safe_action: safe } = this.route.action;

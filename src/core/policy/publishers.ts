@@ -8,6 +8,8 @@ const MOST_PUBLISHERS = 16;
 export const DISCOVERY_LEASE_MS = 20_000;
 /** A publisher that is gone this soon after its last message shut down. One that died takes a lease to be missed. */
 const ORDERLY_MS = 3000;
+/** How long after a start the publishers that were already there may still be turning up. */
+const DISCOVERY_MS = 5000;
 
 /** Where a value of a state came from. */
 export interface Origin {
@@ -15,13 +17,15 @@ export interface Origin {
   publisher: string;
   /** The sensor that measured it, which outlives its publisher. Without one, publishers are told apart by value. */
   sensor?: string;
+  /** The value without its stamp, if it has one. */
+  content?: unknown;
   /** How old it was when it was sent. */
   ageMs?: number;
   /** Why its age cannot be known, as words that follow the state's name. */
   problem?: string;
 }
 
-interface Publisher extends Pick<Origin, 'sensor' | 'problem'> {
+interface Publisher extends Pick<Origin, 'sensor' | 'content' | 'problem'> {
   observation: Observation;
   measuredAt: number;
   firstHeardAt: number;
@@ -32,6 +36,8 @@ interface Publisher extends Pick<Origin, 'sensor' | 'problem'> {
   presence: 'here' | 'unsure' | 'shut_down' | 'lost';
   /** It has taken the place of an earlier one, which it can do once. */
   succeeded: boolean;
+  /** It was the only one when it last spoke, so the next to come is taken for its restart, whatever that says. */
+  alone: boolean;
 }
 
 /**
@@ -44,13 +50,18 @@ export class Publishers {
   #mismatch: string | undefined;
   #unreadable = { until: -Infinity, problem: '' };
   #joined: Observation | undefined;
+  #firstCountAt: number | undefined;
+  /** Until then, a publisher that is counted and has not spoken is waited for. */
+  #patientUntil = -Infinity;
 
+  /** `owed` is the `distinct` of an earlier run. So many must be heard before the state is fresh. */
   constructor(
     public state: State,
     private readonly join?: Schema['join'],
+    private owed = 0,
   ) {}
 
-  observe(value: unknown, now: number, { publisher: id, sensor, ageMs = 0, problem }: Origin): void {
+  observe(value: unknown, now: number, { publisher: id, sensor, content, ageMs = 0, problem }: Origin): void {
     const known = this.#all.get(id);
     if (!known && this.#all.size >= MOST_PUBLISHERS) {
       this.unreadable(now, `has over ${MOST_PUBLISHERS} publishers`);
@@ -60,6 +71,7 @@ export class Publishers {
     this.#all.set(id, {
       observation: { value },
       sensor,
+      content: content ?? value,
       problem,
       measuredAt: now - ageMs,
       firstHeardAt: known?.firstHeardAt ?? now,
@@ -67,11 +79,15 @@ export class Publishers {
       aliveAt: now,
       presence: 'here',
       succeeded: known?.succeeded ?? false,
+      alone: this.#all.size === (known ? 1 : 0) && this.owed <= 1,
     });
   }
 
   /** Takes the number of publishers that are alive now. `mismatch` says why there is another that cannot be heard. */
   count(alive: number, now: number, mismatch?: string): void {
+    this.#firstCountAt ??= now;
+    const starting = now - this.#firstCountAt < DISCOVERY_MS;
+    if (starting && alive > (this.#alive ?? 0)) this.#patientUntil = now + this.state.max_age_ms;
     this.#alive = alive;
     this.#mismatch = mismatch;
     if (alive < this.#withPresence('here').length) this.#doubt();
@@ -92,11 +108,26 @@ export class Publishers {
     if (this.state.on_change) this.#doubt();
   }
 
-  /** On an operator's word. Gives how many there were. */
-  forgetDeparted(): number {
-    const departed = [...this.#all.values()].filter(isGone);
-    for (const publisher of departed) this.#remove(publisher);
-    return departed.length;
+  /** How many publishers differ, as a pressed e-stop does from a released one. */
+  distinct(): number {
+    const all = [...this.#all.values()];
+    const firsts = all.filter((one, index) => !all.slice(0, index).some((other) => this.#alike(one, other)));
+    return Math.max(firsts.length, this.owed);
+  }
+
+  /** Whether it is stale for want of one publisher, while another speaks. */
+  lacksOne(now: number): boolean {
+    const silent = this.#silent(now).length;
+    return silent < this.#all.size && (silent > 0 || this.#all.size < this.owed);
+  }
+
+  /** On an operator's word, stops waiting for those that are silent. Gives whether there were any. */
+  forgetSilent(now: number): boolean {
+    const silent = this.#silent(now);
+    const waiting = silent.length > 0 || this.#all.size < this.owed;
+    for (const publisher of silent) this.#remove(publisher);
+    this.owed = 0;
+    return waiting;
   }
 
   read(now: number): Reading | undefined {
@@ -124,7 +155,8 @@ export class Publishers {
     if (this.#mismatch) return this.#mismatch;
     if (now < this.#unreadable.until) return this.#unreadable.problem;
     if (all.some(({ presence }) => presence !== 'here')) return 'has lost a publisher';
-    const expected = Math.max(this.state.publishers ?? 1, this.state.on_change ? (this.#alive ?? 0) : 0);
+    const counted = this.state.on_change || now < this.#patientUntil ? (this.#alive ?? 0) : 0;
+    const expected = Math.max(this.state.publishers ?? 1, this.owed, counted);
     if (all.length < expected) return `has been heard from ${all.length} of its ${expected} publishers`;
     return all.find(({ problem }) => problem)?.problem;
   }
@@ -135,6 +167,19 @@ export class Publishers {
 
   #withPresence(presence: Publisher['presence']): Publisher[] {
     return [...this.#all.values()].filter((publisher) => publisher.presence === presence);
+  }
+
+  #silent(now: number): Publisher[] {
+    return [...this.#all.values()].filter((publisher) =>
+      this.state.on_change
+        ? publisher.presence !== 'here'
+        : isGone(publisher) || now - publisher.lastHeardAt > this.state.max_age_ms,
+    );
+  }
+
+  #alike(one: Publisher, other: Publisher): boolean {
+    if (one.sensor || (this.join && one.sensor !== undefined)) return one.sensor === other.sensor;
+    return isDeepStrictEqual(one.content, other.content);
   }
 
   #doubt(): void {
@@ -156,13 +201,16 @@ export class Publishers {
     const silent = () => [...this.#all.values()].filter((publisher) => !speaking.includes(publisher));
     for (const heir of speaking.filter(({ succeeded }) => !succeeded)) {
       const earlier = silent().filter(({ aliveAt }) => aliveAt < heir.firstHeardAt);
-      const former = earlier.find((publisher) => alike(publisher, heir)) ?? earlier.find(isGone);
+      const former =
+        earlier.find((publisher) => this.#alike(publisher, heir)) ??
+        earlier.find((publisher) => publisher.alone && isGone(publisher));
       heir.succeeded = former !== undefined;
       if (former) this.#remove(former);
     }
     for (const publisher of this.#withPresence('shut_down')) {
-      if (speaking.some((other) => alike(other, publisher))) this.#remove(publisher);
+      if (speaking.some((other) => this.#alike(other, publisher))) this.#remove(publisher);
     }
+    if (speaking.length >= this.owed) this.owed = 0;
   }
 
   #remove(publisher: Publisher): void {
@@ -172,8 +220,3 @@ export class Publishers {
 }
 
 const isGone = ({ presence }: Publisher): boolean => presence === 'shut_down' || presence === 'lost';
-
-function alike(one: Publisher, other: Publisher): boolean {
-  if (one.sensor !== undefined) return one.sensor === other.sensor;
-  return isDeepStrictEqual(one.observation.value, other.observation.value);
-}

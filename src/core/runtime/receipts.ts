@@ -36,10 +36,10 @@ interface Stream {
 export interface ReceiptContext {
   journal: Journal;
   keyring(): Keyring;
-  /** A bundle that is or was live. */
+  /** The bundle whose safe actions a receipt with this digest is held to. */
   bundle(digest: string): Bundle | undefined;
   deviated(adapter: string, fault: Fault): void;
-  settled(outcome: Outcome): void;
+  settled(outcome: Outcome, target: string): void;
 }
 
 /** Holds every authorization to its receipt. */
@@ -211,9 +211,9 @@ export class Receipts {
   }
 
   #settle(outcome: Outcome, result: string | null = null): void {
-    const onOutcome = this.#awaited.get(outcome.decision_id)?.onOutcome;
+    const { envelope, onOutcome } = this.#awaited.get(outcome.decision_id) as Awaited;
     this.#awaited.delete(outcome.decision_id);
-    this.context.settled(outcome);
+    this.context.settled(outcome, envelope.target);
     if (onOutcome) this.context.journal.afterCommit(() => onOutcome({ ...outcome, result: parsed(result) }));
   }
 

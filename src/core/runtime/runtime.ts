@@ -93,12 +93,13 @@ export class Runtime implements Intake {
     this.#receipts = new Receipts({
       journal,
       keyring: () => this.#regime.keyring,
-      bundle: (digest) => this.#bundleBy(digest),
+      // An adapter may have started, and stopped its targets, under a bundle that this runtime never ran.
+      bundle: (digest) => this.#bundleBy(digest) ?? this.bundle,
       deviated: (adapter, fault) => {
         this.#holds.deviated(adapter, fault);
         for (const watch of this.#regime.watches) this.#health.check(watch);
       },
-      settled: (outcome) => this.#stops.settled(outcome),
+      settled: (outcome, target) => this.#stops.settled(outcome, target),
     });
     this.#health = new Health(journal, this.#stops, this.#holds);
     const more = { instance: this.#instance, receipts: this.#receipts, stops: this.#stops };
@@ -158,7 +159,11 @@ export class Runtime implements Intake {
 
   boundaries(): BoundaryReport[] {
     const reports = this.#live?.watches.map((watch) => watch.report()) ?? [];
-    return reports.map((report) => ({ ...report, held: this.#holds.describe(report.target) }));
+    const actions = [...(this.policy?.actions.values() ?? [])];
+    return reports.map((report) => {
+      const reads = actions.filter(({ target }) => target === report.target).flatMap(({ reads }) => reads);
+      return { ...report, held: this.#holds.describe(report.target) ?? this.#states.describe(reads) };
+    });
   }
 
   propose(proposals: Proposal[]): void {
@@ -221,10 +226,10 @@ export class Runtime implements Intake {
     return this.#turn(() => this.#holds.resume(by));
   }
 
-  /** On an operator's word, clears deviations and forgets the departed publishers of `states`. Says what it cleared. */
+  /** On an operator's word, clears deviations and forgets the silent publishers of `states`. Says what it cleared. */
   clear(states: string[] = []): string[] | undefined {
     return this.#turn(({ watches }) => {
-      const forgotten = states.filter((state) => this.#states.of(state)?.forgetDeparted());
+      const forgotten = states.filter((state) => this.#states.of(state)?.forgetSilent(this.parts.clock.elapsed()));
       const publishers = forgotten.map((state) => `the lost publishers of state.${state}`);
       for (const what of publishers) this.#journal.event('cleared', what);
       const deviations = this.#holds.clearDeviations();
@@ -275,7 +280,12 @@ export class Runtime implements Intake {
       const anomaly = this.#clockWatch.anomaly();
       if (anomaly) {
         this.#journal.event(anomaly.event, anomaly.detail);
-        this.#health.distrust(regime.watches, boundaryFault('attestation_stale', anomaly.detail));
+        const fault = boundaryFault('attestation_stale', anomaly.detail);
+        this.#health.distrust(regime.watches, fault);
+        // An advisory boundary stays usable, but what moves through it is about to be forgotten.
+        for (const item of this.#stops.running()) {
+          if (item.basis.question.action.safe_action) this.#stops.end(item, 'BOUNDARY_UNHEALTHY', fault);
+        }
         this.#decider.forget();
       }
       for (const watch of regime.watches) {
@@ -284,6 +294,7 @@ export class Runtime implements Intake {
       }
       reviewAll(this.#review, regime);
       this.#dispatcher.reviewApprovals();
+      this.#states.save();
       if (this.parts.clock.elapsed() - this.#checkpointAt < CHECKPOINT_MS) return;
       this.#receipts.sweep();
       this.#revocations.reviewFloor();
@@ -336,6 +347,11 @@ export class Runtime implements Intake {
     if (!this.#live) {
       this.#holds.started(this.#instance);
       this.#clockWatch.anomaly();
+    }
+    // The new bundle has no way to the adapter of an action kind that it drops.
+    for (const item of this.#stops.running()) {
+      if (policy.actions.has(item.envelope.action)) continue;
+      this.#stops.end(item, 'DENIED', { reason: 'proposal: not_permitted', detail: 'the new bundle drops its kind' });
     }
     database.set(`bundle:${bundle.digest}`, bundle.signed);
     database.set('bundle', bundle.signed);

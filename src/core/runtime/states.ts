@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Policy } from '../policy/compile.js';
 import { Publishers } from '../policy/publishers.js';
 import { convertedFields, type Observation, type Readings } from '../policy/readings.js';
@@ -11,8 +12,12 @@ export class States {
   #publishers = new Map<string, Publishers>();
   /** The record of each value that a decision could read. */
   #recorded = new WeakMap<Observation, number>();
+  /** By topic, how many publishers differed, where several did. A restart must not forget a pressed e-stop. */
+  #stored: Record<string, number>;
 
-  constructor(private readonly journal: Journal) {}
+  constructor(private readonly journal: Journal) {
+    this.#stored = journal.log.database.get<Record<string, number>>('publishers') ?? {};
+  }
 
   of(name: string): Publishers | undefined {
     return this.#publishers.get(name);
@@ -23,6 +28,20 @@ export class States {
     const readings: Readings = {};
     for (const name of names) readings[name] = this.of(name)?.read(now);
     return readings;
+  }
+
+  /** Says which of these states waits for a publisher, in words for an operator. */
+  describe(names: readonly string[]): string | undefined {
+    const name = names.find((each) => this.of(each)?.lacksOne(this.journal.clock.elapsed()));
+    return name && `state.${name} has lost a publisher, until it is back or \`interlock resume --forget ${name}\``;
+  }
+
+  save(): void {
+    const counts = [...this.#publishers.values()].map((each) => [each.state.topic, each.distinct()] as const);
+    const several = Object.fromEntries(counts.filter(([, count]) => count > 1));
+    if (isDeepStrictEqual(several, this.#stored)) return;
+    this.journal.log.database.set('publishers', several);
+    this.#stored = several;
   }
 
   /** Puts the readings in the log, each value once, and gives a decision's references to them. */
@@ -48,7 +67,8 @@ export class States {
     const next = new Map<string, Publishers>();
     for (const [name, state] of Object.entries(policy.manifest.state)) {
       const kept = this.#policy && meaningOf(this.#policy, name) === meaningOf(policy, name) && this.of(name);
-      const publishers = kept || new Publishers(state, policy.state.get(name)?.definition.join);
+      const owed = Object.hasOwn(this.#stored, state.topic) ? this.#stored[state.topic] : 0;
+      const publishers = kept || new Publishers(state, policy.state.get(name)?.definition.join, owed);
       publishers.state = state;
       next.set(name, publishers);
     }

@@ -54,11 +54,14 @@ export class Stops {
   }
 
   /** A stream's command that did not get through leaves the one before it running. */
-  settled({ decision_id, status, reason }: Outcome): void {
+  settled({ decision_id, status, reason }: Outcome, target: string): void {
     this.#inEffect.delete(decision_id);
     if (status === 'enacted') return;
-    const item = this.running().find(({ envelope }) => envelope.decision_id === decision_id);
-    if (item) this.end(item, 'NOT_ENACTED', { reason: `receipt: ${status}`, detail: reason });
+    const item = this.#inEffect.get(target);
+    // A refusal counts even once a newer command is on its way, or a slow adapter could refuse each in turn.
+    const refused = status === 'refused' && reason !== 'SUPERSEDED';
+    if (item && (refused || item.envelope.decision_id === decision_id))
+      this.end(item, 'NOT_ENACTED', { reason: `receipt: ${status}`, detail: reason });
   }
 
   /** The proposer whose goal or job is running on this target, and who outranks this one. */

@@ -64,6 +64,9 @@ async function runtimeFindings(dir: string, { digest }: Bundle): Promise<Finding
         'It resumes once that is mended.',
       ),
     );
+  for (const { target, held } of status.boundaries) {
+    if (held) findings.push(problem('held', `${target} is held: ${held}`, 'See `interlock resume --help`.'));
+  }
   if (status.policy_digest === digest) return findings;
   const why = status.bundle_refused ?? 'it has not taken up the active bundle';
   return [...findings, problem('bundle-refused', `The runtime keeps version ${status.policy_version}: ${why}`, AGAIN)];

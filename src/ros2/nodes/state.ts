@@ -94,13 +94,15 @@ export function followState(
   const subscribe = () => driver.subscribe(topic, state.schema, options, receive);
   const subscription = subscribe();
 
-  let before = 0;
+  let before: number | undefined;
+  let fell = false;
   let rollCall: { endpoint: Endpoint; until: number } | undefined;
   const count = () => {
     const alive = subscription.publishers();
-    const fewer = alive < before && alive > 0;
+    fell ||= alive < (before ?? 0);
+    const changed = fell && alive !== before && alive > 0;
     before = alive;
-    if (rollCall && (fewer || systemClock.elapsed() > rollCall.until)) {
+    if (rollCall && (changed || systemClock.elapsed() > rollCall.until)) {
       rollCall.endpoint.close();
       rollCall = undefined;
     }
@@ -111,8 +113,8 @@ export function followState(
         .map((writer) => lacking(qos, writer))
         .find(Boolean);
     feed.countPublishers(name, alive, lack ? `has a publisher that is not heard, for want of ${lack}` : undefined);
-    // Latched publishers may never speak again unasked, and the runtime must learn which of them are left.
-    if (fewer && qos.latched) rollCall = { endpoint: subscribe(), until: systemClock.elapsed() + ROLL_CALL_MS };
+    // Latched publishers may never speak again unasked, and the runtime must learn which of them are left, or back.
+    if (changed && qos.latched) rollCall = { endpoint: subscribe(), until: systemClock.elapsed() + ROLL_CALL_MS };
   };
   let timer: NodeJS.Timeout | undefined;
   return {

@@ -6,7 +6,7 @@ function estop(settings = {}) {
   const publishers = new Publishers({ max_age_ms: 500, ...settings });
   let now = 0;
   return {
-    publishers,
+    forget: () => publishers.forgetSilent(now),
     hear: (publisher, on, origin) => publishers.observe(on, ++now, { publisher, ...origin }),
     count: (alive) => publishers.count(alive, now),
     pass: (ms) => (now += ms),
@@ -34,13 +34,13 @@ describe("a state's publishers", () => {
       [false, [false]],
       [true, 'has lost a publisher'],
     ]) {
-      const { hear, count, says, publishers } = estop();
+      const { hear, count, says, forget } = estop();
       hear('b', false);
       hear('a', last);
       count(1);
       hear('b', false);
       assert.deepEqual(says(), after);
-      publishers.forgetDeparted();
+      forget();
       assert.deepEqual(says(), [false]);
     }
   });
@@ -78,6 +78,62 @@ describe("a state's publishers", () => {
     count(0);
     hear('restarted', false);
     assert.equal(says(), 'has lost a publisher');
+  });
+
+  it('let no restart of another, and no passer-by, stand in for a pressed one that has gone', () => {
+    const { hear, count, says } = estop();
+    hear('base', false);
+    hear('remote', true);
+    count(1);
+    hear('base', false);
+    hear('new base', false);
+    count(2);
+    assert.equal(says(), 'has lost a publisher');
+    count(1);
+    hear('new base', false);
+    assert.equal(says(), 'has lost a publisher');
+    hear('new remote', true);
+    assert.deepEqual(says(), [false, true]);
+    hear('new remote', false);
+    assert.deepEqual(says(), [false]);
+  });
+
+  it('take the next for the restart of one that was alone, whatever it says', () => {
+    const { hear, count, says } = estop();
+    hear('a', 24.1);
+    count(0);
+    hear('b', 23.9);
+    assert.deepEqual(says(), [23.9]);
+  });
+
+  it('are told apart by value where their stamps name no frame', () => {
+    const { hear, count, says } = estop();
+    hear('a', 'released at 1', { sensor: '', content: false });
+    hear('b', 'pressed at 2', { sensor: '', content: true });
+    count(1);
+    hear('a', 'released at 3', { sensor: '', content: false });
+    assert.equal(says(), 'has lost a publisher');
+  });
+
+  it('are all given time to speak at a start', () => {
+    const { hear, count, pass, says } = estop();
+    count(2);
+    hear('fast', false);
+    assert.equal(says(), 'has been heard from 1 of its 2 publishers');
+    pass(500);
+    hear('fast', false);
+    assert.deepEqual(says(), [false]);
+  });
+
+  it('can be forgotten as soon as they are silent, but not while they speak', () => {
+    const { hear, pass, says, forget } = estop();
+    hear('killed', false);
+    hear('pressed', true);
+    assert.equal(forget(), false);
+    pass(600);
+    hear('pressed', true);
+    assert.equal(forget(), true);
+    assert.deepEqual(says(), [true]);
   });
 
   it('are held to a stated number, and to a limit', () => {
