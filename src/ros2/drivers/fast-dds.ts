@@ -11,5 +11,9 @@ export function fastDdsSettings(env: NodeJS.ProcessEnv): Record<string, string> 
     return {};
   if (env.ROS_LOCALHOST_ONLY !== '1') return { FASTRTPS_DEFAULT_PROFILES_FILE: fastDdsProfile('fastdds') };
   // ROS 2's own way of keeping to localhost adds shared memory.
-  return { FASTRTPS_DEFAULT_PROFILES_FILE: fastDdsProfile('fastdds-loopback'), ROS_LOCALHOST_ONLY: '0' };
+  return {
+    FASTRTPS_DEFAULT_PROFILES_FILE: fastDdsProfile('fastdds-loopback'),
+    FASTDDS_DEFAULT_PROFILES_FILE: fastDdsProfile('fastdds3-loopback'),
+    ROS_LOCALHOST_ONLY: '0',
+  };
 }

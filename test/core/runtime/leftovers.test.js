@@ -36,9 +36,10 @@ describe('a long command', () => {
     await world.start((manifest) => {
       lasting(manifest);
       const crawl = { verdict: 'replace', transform: 'test.clamp', inputs: { max: 0.1 } };
-      manifest.actions['base.move'].rules = [{ id: 'crawl', when: 'state.estop.on', ...crawl }];
+      manifest.actions['base.move'].rules.push({ id: 'crawl', when: 'state.estop.on', ...crawl });
     });
     world.move(0.8);
+    assert.equal(speed(world), 0.8);
     world.base.crash();
     await world.pass(600);
     await world.base.start(world.runtime.lastGood());
@@ -52,9 +53,9 @@ describe('a long command', () => {
     const world = await World.start((manifest) => {
       lasting(manifest);
       manifest.execution_boundaries[0].requirements.preflight_validation = 'advisory';
-      manifest.actions['base.move'].rules = [];
     });
     world.move(0.8);
+    assert.equal(speed(world), 0.8);
     for (let tick = 0; tick < 44; tick++) {
       world.clock.pass(25);
       world.base.adapter.tick();
@@ -82,8 +83,8 @@ describe('a long command', () => {
 
 describe('what an earlier run leaves behind', () => {
   it('includes a pressed e-stop that has gone, until an operator forgets it', async () => {
-    const rules = [{ id: 'estop', when: 'state.estop.on', verdict: 'deny' }];
-    const world = await World.start(({ actions }) => (actions['base.move'].rules = rules), { durable: true });
+    const estop = { id: 'estop', when: 'state.estop.on', verdict: 'deny' };
+    const world = await World.start(({ actions }) => actions['base.move'].rules.unshift(estop), { durable: true });
     world.runtime.observe('estop', { on: true }, undefined, { publisher: 'remote' });
     await world.pass(50);
     await world.restart();
