@@ -7,7 +7,7 @@ type Options = { dir: string; driver?: DriverName; wait: number; json?: boolean 
 export const define: Define = (command) =>
   withDir(describe(command, 'name what is wrong with a set-up, each with its fix', 'interlock doctor --dir robot'))
     .addOption(driverOption('the driver that the nodes use'))
-    .option('--wait <seconds>', 'how long to watch the live graph; 0 checks only files and environment', wholeNumber, 3)
+    .option('--wait <seconds>', 'how long to watch the live graph; 0 checks only files and environment', wholeNumber, 5)
     .action(async (options: Options) => {
       const { diagnose } = await import('../../ros2/doctor/index.js');
       const { placeOf } = await import('../../ros2/sros2/report/text.js');
