@@ -1,5 +1,5 @@
 import { actionShapes, messageShape, serviceShapes } from '../interfaces.js';
-import type { Qos } from './driver.js';
+import type { Message, Qos } from './driver.js';
 import { struct } from './shapes.js';
 
 /** The values of `action_msgs/msg/GoalStatus`. */
@@ -29,4 +29,9 @@ export function actionParts(type: string) {
     feedback: struct(`${type}_FeedbackMessage`, { goal_id, feedback }),
     status: messageShape(STATUS_TYPE),
   };
+}
+
+/** A goal's id, in hexadecimal. */
+export function goalKey({ goal_id }: Message): string {
+  return Buffer.from((goal_id as { uuid: Uint8Array }).uuid).toString('hex');
 }

@@ -88,7 +88,7 @@ export interface ActionClient extends Endpoint {
   /**
    * Asks the server to cancel every goal, whoever sent it, and waits for a server if there is none yet. Resolves once
    * the server has accepted or has nothing to cancel. Rejects if it refuses, or if the signal is aborted first.
-   * A goal that is sent before this settles may be cancelled too.
+   * A goal that this client sends meanwhile is spared, unless it overtakes the request on its way to the server.
    */
   cancelAll(signal: AbortSignal): Promise<void>;
 }

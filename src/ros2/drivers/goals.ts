@@ -1,4 +1,4 @@
-import { actionParts, CANCEL, STATUS } from './action-types.js';
+import { actionParts, CANCEL, goalKey, STATUS } from './action-types.js';
 import type { GoalHandler, GoalResult, Message, ServeOptions } from './driver.js';
 import type { Service } from './requests.js';
 import { defaultOf } from './shapes.js';
@@ -18,7 +18,6 @@ const KEPT_RESULTS = 256;
 const MAX_RUNNING = 256;
 const NO_GOAL = '0'.repeat(32);
 
-const keyOf = ({ goal_id }: Message) => Buffer.from((goal_id as GoalInfo['goal_id']).uuid).toString('hex');
 const millisecondsOf = ({ sec, nanosec }: Time) => sec * 1000 + nanosec / 1e6;
 
 /** Keeps an action server's goals, and answers its three services. `publish` sends on its status topic. */
@@ -38,7 +37,7 @@ export function goalServices(
   }
 
   async function accept(request: Message, sentAt: number | undefined): Promise<Message> {
-    const key = keyOf(request);
+    const key = goalKey(request);
     const now = Date.now();
     const stamp = { sec: Math.floor(now / 1000), nanosec: (now % 1000) * 1e6 };
     const cancel = new AbortController();
@@ -64,13 +63,13 @@ export function goalServices(
   }
 
   async function resultOf(request: Message): Promise<Message> {
-    return (running.get(keyOf(request)) ?? ended.get(keyOf(request)))?.ended ?? nothing;
+    return (running.get(goalKey(request)) ?? ended.get(goalKey(request)))?.ended ?? nothing;
   }
 
   /** Cancels the goal named and those accepted up to the time given; with neither, all of them. */
   async function cancel(request: Message): Promise<Message> {
     const info = request.goal_info as GoalInfo;
-    const key = keyOf(info);
+    const key = goalKey(info);
     const until = millisecondsOf(info.stamp) || (key === NO_GOAL ? Infinity : 0);
     const goals = [...running.values()].filter(
       (goal) => goal === running.get(key) || millisecondsOf(goal.info.stamp) <= until,

@@ -1,8 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { STATUS } from './action-types.js';
+import { goalKey, STATUS } from './action-types.js';
 import type { Client, GoalResult, Message } from './driver.js';
 
 const ENDINGS = ['succeeded', 'cancelled', 'aborted'] as const;
+
+/** Each is told of every goal that one client sends, by its id in hexadecimal. */
+export type SendListeners = Set<(id: string) => void>;
 
 /** An action's server, as one driver reaches it. */
 export interface GoalServer {
@@ -10,6 +13,7 @@ export interface GoalServer {
   sendGoal: Client['call'];
   getResult: Client['call'];
   cancelGoal: Client['call'];
+  onSend: SendListeners;
   /** Asked every `watchMs` while the goal runs. */
   hasLeft(): boolean;
   watchMs: number;
@@ -27,6 +31,7 @@ export async function pursue(server: GoalServer, goal: Message, signal: AbortSig
   const goal_info = { goal_id, stamp: { sec: 0, nanosec: 0 } };
   const cancel = () => void server.cancelGoal({ goal_info }, finished.signal).catch(() => {});
   try {
+    for (const listener of server.onSend) listener(goalKey({ goal_id }));
     if (!(await server.sendGoal({ goal_id, goal }, finished.signal)).accepted) return { status: 'rejected' };
     const outcome = server.getResult({ goal_id }, finished.signal);
     if (signal.aborted) cancel();

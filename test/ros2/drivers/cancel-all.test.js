@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { start, until } from '../../support/process.js';
 import { GRIPPER, needsDrivers } from './support/network.js';
 import { withDriver } from './support/suite.js';
 
+const GRIPPER_SERVER = fileURLToPath(new URL('support/gripper.py', import.meta.url));
 const patient = () => AbortSignal.timeout(30_000);
 const goal = (position) => ({ command: { position, max_effort: 1 } });
 
@@ -42,8 +44,7 @@ for (const name of ['cyclonedds', 'rclnodejs']) {
 
     it("tells an rclpy server's refusal from its having nothing to cancel", async function () {
       needsDrivers(this, name, 'rclnodejs');
-      const script = fileURLToPath(new URL('support/gripper.py', import.meta.url));
-      const server = suite.own(start('python3', [script], { env: suite.network.rosEnv() }));
+      const server = suite.own(start('python3', [GRIPPER_SERVER], { env: suite.network.rosEnv() }));
       const client = keep(suite.driver.actionClient('/grip', GRIPPER));
       await client.cancelAll(patient());
       const willing = client.send(goal(2), patient());
@@ -56,6 +57,20 @@ for (const name of ['cyclonedds', 'rclnodejs']) {
       client.close();
       const successor = keep(suite.driver.actionClient('/grip', GRIPPER));
       await assert.rejects(successor.cancelAll(patient()), /refuses to cancel/);
+    });
+
+    it('spares a goal that the same client sends while it waits for the first status', async function () {
+      needsDrivers(this, name, 'rclnodejs');
+      const server = suite.own(start('python3', [GRIPPER_SERVER], { env: suite.network.rosEnv() }));
+      const client = keep(suite.driver.actionClient('/grip', GRIPPER));
+      await client.cancelAll(patient());
+      const stop = client.cancelAll(patient());
+      await sleep(50);
+      // The server refuses to cancel this goal, so asking for it would fail the stop.
+      client.send(goal(3), patient()).catch(() => {});
+      await stop;
+      await until(() => server.output.includes('goal 3'));
+      await assert.rejects(client.cancelAll(patient()), /refuses to cancel/);
     });
   });
 }

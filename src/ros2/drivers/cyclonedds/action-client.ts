@@ -3,7 +3,7 @@ import { actionParts, STATUS_QOS, STATUS_TYPE } from '../action-types.js';
 import { cancelAll } from '../cancel-all.js';
 import type { ActionClient, GoalResult, Message } from '../driver.js';
 import { MAX_MESSAGE_BYTES } from '../limits.js';
-import { pursue } from '../pursue.js';
+import { pursue, type SendListeners } from '../pursue.js';
 import type { Node } from './node.js';
 import { createClient } from './services.js';
 import { subscribe } from './topics.js';
@@ -19,6 +19,7 @@ export function createActionClient(node: Node, action: string, type: string): Ac
   const clients = [client('send_goal'), client('get_result'), client('cancel_goal')] as const;
   const [goals, results, cancels] = clients;
   const ready = () => clients.every((each) => each.ready());
+  const onSend: SendListeners = new Set();
   let open = true;
 
   async function send(goal: Message, signal: AbortSignal): Promise<GoalResult> {
@@ -27,7 +28,7 @@ export function createActionClient(node: Node, action: string, type: string): Ac
     const present = results.servers();
     const hasLeft = () => !results.servers().some((id) => present.includes(id));
     const calls = { sendGoal: goals.call, getResult: results.call, cancelGoal: cancels.call };
-    return pursue({ action, ...calls, hasLeft, watchMs: WATCH_MS }, goal, signal);
+    return pursue({ action, ...calls, onSend, hasLeft, watchMs: WATCH_MS }, goal, signal);
   }
 
   async function cancelEvery(signal: AbortSignal): Promise<void> {
@@ -38,7 +39,7 @@ export function createActionClient(node: Node, action: string, type: string): Ac
       status = samples.at(-1)?.message;
     });
     try {
-      await cancelAll({ action, cancelGoal: cancels.call, status: () => status }, signal);
+      await cancelAll({ action, cancelGoal: cancels.call, onSend, status: () => status }, signal);
     } finally {
       statuses.close();
     }

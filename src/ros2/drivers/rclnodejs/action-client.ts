@@ -52,6 +52,7 @@ export function actionClient(node: RclNode, action: string, type: string): Actio
     sendGoal: (...args) => goals.call(handle, ...args),
     getResult: (...args) => results.call(handle, ...args),
     cancelGoal: (...args) => cancels.call(handle, ...args),
+    onSend: new Set(),
     hasLeft: () => !ready(),
     watchMs: WATCH_MS,
   };
