@@ -1,8 +1,10 @@
 import { Lifetime, type RunningNode } from './node.js';
 import type { Report } from './reporter.js';
 
-/** Seconds of silence before the first rejoin, which is just over the DDS lease, and between later ones. */
-const [FIRST_S, LATER_S] = [12, 20];
+/** Seconds of silence that a session bears once it has heard the other end: just over the DDS lease. */
+const HEARD_S = 12;
+/** Seconds that a session waits to hear the other end at all. */
+const UNHEARD_S = 20;
 
 /** What one session of a node tells about the other end of its link. */
 export interface Rejoin {
@@ -13,8 +15,9 @@ export interface Rejoin {
 }
 
 /**
- * When a DDS lease runs out on one side only, Cyclone DDS never authenticates that pair again, and a new participant
- * is the only cure. So this starts a node anew, in the same process, when what it once heard has long been silent.
+ * When a DDS lease runs out on one side only, Cyclone DDS never authenticates that pair again, and on Fast DDS a node
+ * that restarts may never match a peer. A new participant cures both. So this starts a node anew, in the same process,
+ * when the other end has long been silent.
  */
 export async function withRejoins(
   report: Report,
@@ -26,7 +29,8 @@ export async function withRejoins(
   let changing: Promise<void> | undefined;
 
   const begin = async (again: boolean): Promise<void> => {
-    let [left, leaving] = [again ? LATER_S : Infinity, false];
+    let left = UNHEARD_S;
+    let leaving = false;
     const eachSecond = () => {
       if (--left > 0 || life.ending) return;
       leaving = true;
@@ -36,7 +40,7 @@ export async function withRejoins(
         .then(() => (life.ending ? undefined : begin(true)))
         .catch(life.fail);
     };
-    session = await start({ again, heard: () => (left = FIRST_S), eachSecond });
+    session = await start({ again, heard: () => (left = HEARD_S), eachSecond });
     session.stopped.then(() => leaving || void life.close(), life.fail);
   };
 
