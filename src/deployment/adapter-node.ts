@@ -16,6 +16,9 @@ import { overRos, Transports } from './transports.js';
 import { loadSigner } from './trust.js';
 import { trustSource } from './trust-source.js';
 
+/** By then DDS has found a target that is there, unless the pair has failed for good. */
+const SEARCH_MS = 5000;
+
 export interface AdapterSettings extends NodeSettings, Partial<Enactor> {
   /** The adapter's id in the manifest. With `enact`, it is your own adapter; without, a built-in one. */
   id: string;
@@ -121,6 +124,10 @@ async function startSession(
       if (!life.ending) adapter.receive(packets);
     });
     if (overRos(bundle.manifest, id)) life.every(1000, rejoin.eachSecond);
+    const search = setTimeout(() => {
+      if (adapter.missesTarget()) rejoin.now('a target that may be moving has not been found');
+    }, SEARCH_MS);
+    life.atEnd(() => clearTimeout(search));
     report('ready', `bundle version ${bundle.manifest.version}`);
   });
   return { stopped: life.stopped, close: () => life.close() };

@@ -12,6 +12,7 @@ export interface Rejoin {
   again: boolean;
   heard(): void;
   eachSecond(): void;
+  now(why: string): void;
 }
 
 /**
@@ -31,16 +32,19 @@ export async function withRejoins(
   const begin = async (again: boolean): Promise<void> => {
     let left = UNHEARD_S;
     let leaving = false;
-    const eachSecond = () => {
-      if (--left > 0 || life.ending) return;
+    const rejoin = (why: string) => {
+      if (leaving || life.ending) return;
       leaving = true;
-      report('rejoining', 'the runtime has long been silent, so this node joins DDS anew');
-      changing = session
-        ?.close()
+      report('rejoining', `${why}, so this node joins DDS anew`);
+      changing = (session as RunningNode)
+        .close()
         .then(() => (life.ending ? undefined : begin(true)))
         .catch(life.fail);
     };
-    session = await start({ again, heard: () => (left = HEARD_S), eachSecond });
+    const eachSecond = () => {
+      if (--left <= 0) rejoin('the runtime has long been silent');
+    };
+    session = await start({ again, heard: () => (left = HEARD_S), eachSecond, now: rejoin });
     session.stopped.then(() => leaving || void life.close(), life.fail);
   };
 

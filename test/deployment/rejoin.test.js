@@ -38,6 +38,13 @@ describe('joining DDS anew', () => {
     );
   });
 
+  it('happens once when a session asks for it', async () => {
+    sessions[0].now('a target is missing');
+    sessions[0].now('a target is missing');
+    await settle();
+    assert.equal(sessions.length, 2);
+  });
+
   it('happens 12 s after the runtime was last heard', async () => {
     for (let round = 0; round < 3; round++) {
       sessions[0].heard();

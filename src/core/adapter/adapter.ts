@@ -38,6 +38,8 @@ export class Adapter {
   #live!: Post;
   /** A bundle that the runtime is about to make live. */
   #staged: Post | undefined;
+  /** The lanes whose target may still be carrying out an enactment of an earlier run. */
+  readonly #interrupted = new Set<Lane>();
   #staging = false;
   #namedDigest = '';
   #beatAt = -Infinity;
@@ -53,6 +55,7 @@ export class Adapter {
     const unfinished = parts.ledger.unfinished();
     for (const { binding } of unfinished) {
       const lane = adapter.#lanes.get(binding.action ?? '');
+      if (lane) adapter.#interrupted.add(lane);
       if (lane?.enactor.cancelAll && !lane.route.action.safe_action) lane.orphaned = true;
     }
     adapter.#outbox.issue(
@@ -139,6 +142,11 @@ export class Adapter {
     });
     this.#alive();
     return Math.max(0, next);
+  }
+
+  /** Whether a target that an earlier run may have left moving is out of reach. */
+  missesTarget(): boolean {
+    return [...this.#interrupted].some(({ enactor, retired }) => !retired && enactor.listeners?.() === 0);
   }
 
   /** Enacts each safe action that has a listener, even for a target at rest. Returns whether that was all of them. */

@@ -100,6 +100,19 @@ describe('adapter: single use and order', () => {
     assert.deepEqual([told, crane.target.values.length], [[['test-1', 'unknown', 'CRASH']], 1]);
   });
 
+  it('misses a target that it cannot reach only if a crash left something running there', async () => {
+    const crane = await station('crane_adapter', { durable: true });
+    crane.target.behave = () => new Promise(() => {});
+    crane.give(crane.authorization(LIFT));
+    crane.target.audience = 0;
+    assert.equal(crane.adapter.missesTarget(), false);
+    crane.crash();
+    await crane.start();
+    assert.equal(crane.adapter.missesTarget(), true);
+    crane.target.audience = 1;
+    assert.equal(crane.adapter.missesTarget(), false);
+  });
+
   it('enacts nothing that it could not record, but still stops', async () => {
     const base = await station();
     base.give(base.move(0.1));
