@@ -27,7 +27,8 @@ const FLOODS = [
   {
     name: 'padded messages',
     perSecond: 400,
-    mostMb: 400,
+    cause: 'oversized',
+    mostMb: 250,
     twist: 'uint8[] data',
     message: { data: new Uint8Array(1 << 20) },
   },
