@@ -117,6 +117,13 @@ describe('CDR decoding within limits', () => {
     assert.throws(() => carry(shape, emptyTrajectory((fitting * 1.05) | 0), {}), { why: 'oversized' });
   });
 
+  it('takes a few bytes after the last field, and refuses a message that is padded further', () => {
+    const shape = struct('test/msg/Flag', { on: { type: 'bool' } });
+    const followedBy = (bytes) => Buffer.concat([encoderOf(shape)({ on: true }), Buffer.alloc(bytes)]);
+    assert.deepEqual(decoderOf(shape, {})(followedBy(100)).message, { on: true });
+    assert.throws(() => decoderOf(shape, {})(followedBy(5000)), { why: 'oversized' });
+  });
+
   it('refuses a long list by its length, without reading an item', () => {
     const shape = messageShape(TRAJECTORY);
     const cdr = Buffer.from(encoderOf(shape)(emptyTrajectory(40_000)));
