@@ -11,8 +11,11 @@ export type Decode = (cdr: Buffer) => Pick<Sample, 'message' | 'bytes'>;
 
 /** How many items of varying size may be passed on the way to a wanted field. */
 const MAX_PASSED_ITEMS = 65_536;
-/** What follows a message's last field is alignment, or the new fields of a later version. More only fills memory. */
-const MAX_TRAILING_BYTES = 4096;
+/**
+ * A message may be twice as long as its fields and this much more, since Fast DDS serializes into a buffer of a size
+ * that it estimates. Any more only fills memory.
+ */
+const SPARE_BYTES = 4096;
 
 /** The items of the converted lists may come to this much JSON. */
 export const jsonAllowance = (maxBytes = 0) => Math.max(2 ** 20, maxBytes);
@@ -58,7 +61,7 @@ export function decoderOf(shape: Struct, { fields, maxBytes }: Pick<SubscribeOpt
     if (cdr.length > MAX_MESSAGE_BYTES) throw OVERSIZED;
     const input = new Input(cdr);
     const { starts, bytes } = measure(input);
-    if (!fields && cdr.length - input.offset > MAX_TRAILING_BYTES) throw OVERSIZED;
+    if (!fields && cdr.length > 2 * input.offset + SPARE_BYTES) throw OVERSIZED;
     const message: Message = {};
     members.forEach(({ name, read }, index) => {
       input.offset = starts[index] as number;
