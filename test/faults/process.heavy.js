@@ -15,16 +15,18 @@ describe('a paused or killed process', () => {
   it('stops on time for a paused planner or runtime, and runs no backlog afterwards', async () => {
     const deployment = await create();
     const robot = await startRobot(deployment);
+    let plannerResumedAt;
     for (const paused of [robot.planner.process, robot.runtime]) {
       const since = Date.now();
       paused.kill('SIGSTOP');
       await robot.base.stopsOnTime(since);
       await robot.base.staysStopped(2000);
+      plannerResumedAt ??= Date.now();
       paused.kill('SIGCONT');
       await robot.base.moves();
     }
     await says(robot.runtime, /process_stalled: the process did not run/);
-    const { decisions, receipts } = await checkAccount(deployment, robot);
+    const { decisions, receipts } = await checkAccount(deployment, robot, { plannerResumedAt });
     assert.ok(decisions.some(({ verdict }) => verdict === 'deny'));
     assert.ok(reasons(receipts).includes('STOP_TIMEOUT'));
   });

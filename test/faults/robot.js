@@ -118,8 +118,11 @@ export function verifiedLog(deployment) {
   return { decisions: deployment.records('decision'), receipts: deployment.records('receipt') };
 }
 
-/** No command came twice, out of order or late. */
-export function checkCommands({ commands }, ttl = TTL_MS) {
+/**
+ * No command came twice, out of order or late. A planner that is paused between dating a command and publishing it
+ * proposes it only at `plannerResumedAt`.
+ */
+export function checkCommands({ commands }, ttl = TTL_MS, plannerResumedAt = Infinity) {
   // A proposal may wait a lifetime and the skew for its decision, and its envelope a lifetime more.
   const oldest = 2 * ttl + SKEW_MS + SLACK_MS;
   let previous = 0;
@@ -127,16 +130,17 @@ export function checkCommands({ commands }, ttl = TTL_MS) {
     const { x, y: proposedAt } = message.linear;
     assert.notEqual(x, FORBIDDEN);
     assert.ok(proposedAt > previous, `the command of ${proposedAt} came twice or out of order`);
-    assert.ok(at - proposedAt <= oldest, `a command ran ${at - proposedAt} ms after it was proposed`);
+    const sentAt = at >= plannerResumedAt ? Math.max(proposedAt, plannerResumedAt) : proposedAt;
+    assert.ok(at - sentAt <= oldest, `a command ran ${at - sentAt} ms after it was proposed`);
     previous = proposedAt;
   }
 }
 
 /** Ends the run. Every command that the base got must be authorized in a log that verifies, with one receipt. */
-export async function checkAccount(deployment, { planner, base }, { since = 0 } = {}) {
+export async function checkAccount(deployment, { planner, base }, { since = 0, plannerResumedAt } = {}) {
   await planner.rest(PROPOSALS);
   await base.staysStopped(AFTER_MS);
-  checkCommands(base);
+  checkCommands(base, TTL_MS, plannerResumedAt);
   const commands = base.commands.filter(({ message }) => message.linear.y >= since);
   const authorized = ({ decisions }) =>
     new Map(decisions.filter(({ envelope }) => envelope).map((record) => [record.proposed.linear.y, record]));
