@@ -3,8 +3,6 @@ import type { DecisionRecord, LogRecord } from '../core/runtime/records.js';
 import { brief } from './describe-value.js';
 import { readable } from './readable.js';
 
-export { brief };
-
 const MOST_RESULT_CHARACTERS = 500;
 
 function summary(record: LogRecord): string {

@@ -10,13 +10,18 @@ const DRIFT = 0.01;
 const STAMPS_REMEMBERED = 8;
 const PUBLISHERS_REMEMBERED = 64;
 
-type Time = { sec: number; nanosec: number };
+export type Time = { sec: number; nanosec: number };
 type Header = { stamp?: Time; frame_id?: string };
 
 /** Simulated time, where a simulator publishes it. */
 export type SimulatedClock = () => number | undefined;
 
 export const millisecondsOf = ({ sec, nanosec }: Time): number => sec * 1000 + nanosec / 1e6;
+
+/** A `builtin_interfaces/msg/Time` from milliseconds. */
+export function stampOf(milliseconds: number): Time {
+  return { sec: Math.floor(milliseconds / 1000), nanosec: (milliseconds % 1000) * 1e6 };
+}
 
 /** Nothing for a type without a stamp, and zero for a stamp that was not set. */
 export function stampIn(message: Message): number | undefined {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { brief } from '../../dist/cli/describe-record.js';
+import { brief } from '../../dist/cli/describe-value.js';
 import { printable, printableJson } from '../../dist/deployment/printable.js';
 
 const UNSEEN = ['\x1b', '\x9b', '\u202e', '\xa0', '\u2028', '\u3164', '\u{e0041}'];

@@ -5,7 +5,8 @@ import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, truncateSyn
 import { basename, dirname, join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import fc from 'fast-check';
-import { brief, explain } from '../../dist/cli/describe-record.js';
+import { explain } from '../../dist/cli/describe-record.js';
+import { brief } from '../../dist/cli/describe-value.js';
 import { toLossless } from '../../dist/core/protocol/lossless.js';
 import { readBag } from '../../dist/ros2/bag.js';
 import {

@@ -143,8 +143,9 @@ export class Publishers {
     const observations = all.map(({ observation }) => observation);
     if (all.length < 2) return observations;
     if (this.join) {
+      if (this.#joined) return [this.#joined];
       const newestFirst = all.toSorted((one, other) => other.measuredAt - one.measuredAt);
-      this.#joined ??= { value: this.join(newestFirst.map(({ observation }) => observation.value)) };
+      this.#joined = { value: this.join(newestFirst.map(({ observation }) => observation.value)) };
       return [this.#joined];
     }
     const firstLike = ({ value }: Observation) => observations.find((other) => isDeepStrictEqual(other.value, value));

@@ -1,5 +1,6 @@
 import type { Fault } from '../protocol/reasons.js';
 import type { Policy } from './compile.js';
+import { permitted } from './decider.js';
 import { evaluate, faultOf, type Grant, type Guard, type Question, type Ruling } from './evaluate.js';
 import { combinations, type Readings, requireFresh, stateView } from './readings.js';
 
@@ -23,7 +24,7 @@ export type Review =
 export function review(policy: Policy, basis: Basis, readings: Readings): Review {
   const { proposer, action: decided } = basis.question;
   const action = policy.actions.get(decided.kind);
-  if (action?.target !== decided.target || !policy.manifest.proposers[proposer]?.actions.includes(decided.kind)) {
+  if (action?.target !== decided.target || !permitted(policy, decided, proposer)) {
     return { result: 'denied', fault: { reason: 'proposal: not_permitted', detail: 'the bundle has changed' } };
   }
   const question = { ...basis.question, action, readings, start: basis.question.readings };

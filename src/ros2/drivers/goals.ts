@@ -1,9 +1,9 @@
+import { millisecondsOf, stampOf, type Time } from '../stamps.js';
 import { actionParts, CANCEL, goalKey, STATUS } from './action-types.js';
 import type { GoalHandler, GoalResult, Message, ServeOptions } from './driver.js';
 import type { Service } from './requests.js';
 import { defaultOf } from './shapes.js';
 
-type Time = { sec: number; nanosec: number };
 type GoalInfo = { goal_id: { uuid: Uint8Array }; stamp: Time };
 interface Goal {
   info: GoalInfo;
@@ -17,8 +17,6 @@ const KEPT_RESULTS = 256;
 /** Goals beyond this many are rejected, so that a client cannot fill memory. */
 const MAX_RUNNING = 256;
 const NO_GOAL = '0'.repeat(32);
-
-const millisecondsOf = ({ sec, nanosec }: Time) => sec * 1000 + nanosec / 1e6;
 
 /** Keeps an action server's goals, and answers its three services. `publish` sends on its status topic. */
 export function goalServices(
@@ -38,8 +36,7 @@ export function goalServices(
 
   async function accept(request: Message, sentAt: number | undefined): Promise<Message> {
     const key = goalKey(request);
-    const now = Date.now();
-    const stamp = { sec: Math.floor(now / 1000), nanosec: (now % 1000) * 1e6 };
+    const stamp = stampOf(Date.now());
     const cancel = new AbortController();
     const known = running.has(key) || ended.has(key);
     const outcome = known ? undefined : handle(request.goal as Message, cancel.signal, sentAt);

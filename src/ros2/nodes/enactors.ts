@@ -7,8 +7,8 @@ import type { Driver, Message } from '../drivers/driver.js';
 import { actionShapes } from '../interfaces.js';
 import { FOLLOW_TRAJECTORY, isWrappedAs, resolveName, sros2Configuration, trajectoryTopicOf } from '../names.js';
 import { trajectoryOf } from '../policies/trajectory.js';
+import { stampOf } from '../stamps.js';
 import { WRITER_QOS } from './qos.js';
-import { stampOf } from './stamp.js';
 
 const SERVICE_TIMEOUT_MS = 30_000;
 const CANCEL_TIMEOUT_MS = 1000;

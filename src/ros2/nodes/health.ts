@@ -2,7 +2,7 @@ import type { Manifest } from '../../core/manifest/schema.js';
 import type { Runtime } from '../../core/runtime/runtime.js';
 import type { Driver } from '../drivers/driver.js';
 import { channelName } from '../names.js';
-import { stampOf } from './stamp.js';
+import { stampOf } from '../stamps.js';
 
 const LEVELS = { healthy: 0, unproven: 1, unhealthy: 2 };
 
