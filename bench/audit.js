@@ -1,7 +1,7 @@
 // `interlock audit` as a whole process, beside a shell loop of `openssl smime -verify` over the same enclaves.
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { ddsTopics, PARAMETER_SERVICES, unite } from '../dist/ros2/sros2/grants.js';
+import { ddsTopics, PARAMETER_SERVICES, unite } from '../dist/sros2/grants.js';
 import { grants, ROBOT, testKeystore } from '../test/support/keystore.js';
 import { CLI } from '../test/support/process.js';
 

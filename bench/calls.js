@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
 import { DryRun } from '../dist/core/policy/dry-run.js';
 import { compileManifest } from '../dist/deployment/manifest-file.js';
-import { writeKeystore } from '../dist/ros2/sros2/keystore/write.js';
+import { writeKeystore } from '../dist/sros2/keystore/write.js';
 import { Deployment, twist } from '../test/support/deployment.js';
 import { CLI, interlock, scratch } from '../test/support/process.js';
 

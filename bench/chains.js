@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { LOOPBACK_ENV } from '../dist/ros2/drivers/loopback.js';
-import { writeKeystore } from '../dist/ros2/sros2/keystore/write.js';
+import { writeKeystore } from '../dist/sros2/keystore/write.js';
 import { sourcedRmw } from '../test/ros2/support/rmw.js';
 import { Deployment, PROPOSALS, smallManifest } from '../test/support/deployment.js';
 import { killWithChildren, scratch, start, until } from '../test/support/process.js';

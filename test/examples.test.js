@@ -7,8 +7,8 @@ import { dirname, join } from 'node:path';
 import { canonical, Keyring, RECEIPT, seal } from '../dist/core/index.js';
 import { loadSigner } from '../dist/deployment/trust.js';
 import { readBundle } from '../dist/index.js';
-import { writeKeystore } from '../dist/ros2/sros2/index.js';
-import { socketCarrier } from '../dist/unix/carrier.js';
+import { writeKeystore } from '../dist/sros2/index.js';
+import { socketCarrier } from '../dist/unix/link.js';
 import { Deployment, PROPOSALS, TWIST, twist } from './support/deployment.js';
 import { interlock, ROOT, scratch, start, until } from './support/process.js';
 

@@ -40,11 +40,8 @@ describe('layering', () => {
     const register = `data:text/javascript,import { register } from 'node:module'; register('file://${hooks}')`;
     assert.equal(spawnSync(process.execPath, ['--import', register, CLI, 'demo', '--json']).status, 0);
     const modules = readFileSync(loaded, 'utf8');
-    assert.match(modules, /dist\/deployment\/runtime-node\.js/);
+    assert.match(modules, /dist\/nodes\/runtime\.js/);
     // The SROS 2 proof shares the helpers that read users and file modes.
-    assert.deepEqual(
-      modules.match(/dist\/(kubernetes\/\w+|unix\/(index|provider|carrier|entrance|sandbox))\.js/g),
-      null,
-    );
+    assert.deepEqual(modules.match(/dist\/(kubernetes\/\w+|unix\/(index|provider|link|entrance|sandbox))\.js/g), null);
   });
 });

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { SourceOptions } from '../ros2/sros2/audit/audit.js';
+import type { SourceOptions } from '../sros2/audit/audit.js';
 import { instant } from './options.js';
 
 /** Gathers an option that may be given several times. */

@@ -3,7 +3,7 @@
 import { fstatSync, writeFileSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
-import { libc } from '../unix/libc.js';
+import { libc } from '../os/libc.js';
 
 const exitAtOnce = libc.func('void _exit(int)');
 

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { InterlockError, messageOf } from '../core/errors.js';
-import { printable } from '../deployment/printable.js';
+import { printable } from '../core/printable.js';
 import { endProcess, letThreadsEnd, watchOutput } from './exit.js';
 import { splitRosArgs } from './options.js';
 import type { Define } from './verb.js';

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InterlockError } from '../core/errors.js';
+import { printable, printableJson } from '../core/printable.js';
 import type { Json } from '../core/protocol/canonical.js';
 import { recordNumberOf } from '../core/runtime/receipts.js';
 import type { LogRecord } from '../core/runtime/records.js';
 import type { LogReader } from '../core/store/log.js';
-import { printable, printableJson } from '../deployment/printable.js';
 import { describeRecord, explain } from './describe-record.js';
 import { readable } from './readable.js';
 import { answer } from './verb.js';

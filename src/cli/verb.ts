@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { printable, printableJson } from '../deployment/printable.js';
+import { printable, printableJson } from '../core/printable.js';
 
 /** Each file in `verbs/` exports one of these, and is imported only when its verb is called or listed. */
 export type Define = (command: Command) => void;

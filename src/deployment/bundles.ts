@@ -1,15 +1,15 @@
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { systemClock } from '../core/clock.js';
+import type { Domain } from '../core/domain.js';
 import { attempt, InterlockError } from '../core/errors.js';
 import { type Bundle, checkSuccession, maySucceed, openBundle } from '../core/manifest/bundle.js';
 import { manifestProblems } from '../core/manifest/check.js';
 import type { Manifest } from '../core/manifest/schema.js';
 import { preflight } from '../core/runtime/regime.js';
+import { Domains } from '../nodes/domains.js';
 import { bundleFiles, latestRevision, nextRevisionPath, peekAt } from './bundle-files.js';
 import { checkKeysInDate, signBundle } from './bundle-signing.js';
-import type { Domain } from './domain.js';
-import { Domains } from './domains.js';
 import { layout, readSigned, writeSigned } from './files.js';
 import { changeFolder } from './folder-lock.js';
 import { compileManifest } from './manifest-file.js';

@@ -1,13 +1,13 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { Domain } from '../core/domain.js';
 import { InterlockError } from '../core/errors.js';
 import { checkSuccession } from '../core/manifest/bundle.js';
 import { adapterIds, partiesOf } from '../core/manifest/parties.js';
-import { sros2Configuration } from '../ros2/names.js';
+import { sros2Configuration } from '../sros2/names.js';
 import { peekAt } from './bundle-files.js';
 import { buildBundle } from './bundles.js';
-import type { Domain } from './domain.js';
 import { layout, makeStateFolder, writeSigned } from './files.js';
 import { changeFolder } from './folder-lock.js';
 import { readManifest } from './manifest-file.js';
@@ -85,6 +85,6 @@ export async function provision(dir: string, extensions?: Domain[]): Promise<voi
     if (live) checkSuccession(live, bundle);
     writeSigned(layout.bundle(dir, 'active'), bundle.signed);
     if (!manifest.execution_boundaries.some(sros2Configuration)) return;
-    await (await import('../ros2/sros2/keystore/deployment.js')).createFromDeployment(dir, manifest);
+    await (await import('../sros2/keystore/deployment.js')).createFromDeployment(dir, manifest);
   });
 }

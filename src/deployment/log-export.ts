@@ -3,8 +3,8 @@ import { InterlockError } from '../core/errors.js';
 import { Keyring } from '../core/protocol/keyring.js';
 import { ChainVerifier, checkpointLine, GENESIS } from '../core/store/chain.js';
 import { LogReader } from '../core/store/log.js';
+import { linesOf } from '../os/lines.js';
 import { layout } from './files.js';
-import { linesOf } from './lines.js';
 import { type InboxRevocations, readRevocations } from './revoked.js';
 import { loadSigner, readTrust } from './trust.js';
 

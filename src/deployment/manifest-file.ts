@@ -1,11 +1,11 @@
 import { Registry } from '../core/boundary/registry.js';
+import type { Domain } from '../core/domain.js';
 import { manifestProblems } from '../core/manifest/check.js';
 import { isolationWarnings } from '../core/manifest/isolation.js';
 import type { Manifest } from '../core/manifest/schema.js';
 import { compilePolicy, type Policy } from '../core/policy/compile.js';
 import type { Problem } from '../core/validator.js';
-import type { Domain } from './domain.js';
-import { Domains } from './domains.js';
+import { Domains } from '../nodes/domains.js';
 import { YamlFile } from './yaml-file.js';
 
 const ENTRANCES = ['ros2', 'unix', 'http'];

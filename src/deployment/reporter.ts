@@ -1,6 +1,6 @@
 import { createWriteStream } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { printable, printableJson } from './printable.js';
+import { printable, printableJson } from '../core/printable.js';
 
 export type Report = (event: string, detail: string) => void;
 

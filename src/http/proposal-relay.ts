@@ -1,6 +1,6 @@
+import type { Closable } from '../core/domain.js';
 import { InterlockError } from '../core/errors.js';
 import type { Intake } from '../core/runtime/ports.js';
-import type { Closable } from '../deployment/domain.js';
 import type { DeskNews, Endpoint, FromServer, IntakeCall, ToServer } from './proposal-messages.js';
 import { startThread } from './thread.js';
 

@@ -1,7 +1,7 @@
+import type { Entrance } from '../core/domain.js';
 import { InterlockError, messageOf } from '../core/errors.js';
 import type { Manifest } from '../core/manifest/schema.js';
 import { digest } from '../core/protocol/canonical.js';
-import type { Entrance } from '../deployment/domain.js';
 import { layout } from '../deployment/files.js';
 import { ProposalRelay } from './proposal-relay.js';
 

@@ -1,4 +1,4 @@
-import type { Domain } from '../deployment/domain.js';
+import type { Domain } from '../core/domain.js';
 import { scaleEnactor } from './enactor.js';
 import { rbacProvider } from './provider.js';
 import { replicaCount, replicaLimits, SCALE, scaleSchema } from './scale.js';

@@ -1,6 +1,6 @@
 import type { Manifest } from '../core/manifest/schema.js';
 import type { Problem } from '../core/validator.js';
-import { channelsOf } from './channels.js';
+import { channelsOf } from '../sros2/channels.js';
 import {
   hasRosTarget,
   isWrappedAs,
@@ -9,7 +9,7 @@ import {
   resolveName,
   sros2Configuration,
   usesRos,
-} from './names.js';
+} from '../sros2/names.js';
 
 const NAME = /^(\/[A-Za-z_]\w*)+$/;
 const FLAGS = {

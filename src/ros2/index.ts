@@ -1,10 +1,10 @@
-import type { Domain } from '../deployment/domain.js';
+import type { Domain } from '../core/domain.js';
+import { robotPolicies } from '../robot/index.js';
+import { JOINT_STATE, joinJointStates } from '../robot/joint-state.js';
+import { TWIST } from '../sros2/names.js';
+import { sros2Provider } from '../sros2/provider.js';
 import { rosProblems } from './check.js';
 import { actionShapes, messageShape, serviceShapes } from './interfaces.js';
-import { JOINT_STATE, joinJointStates } from './joint-state.js';
-import { TWIST } from './names.js';
-import { robotPolicies } from './policies/index.js';
-import { sros2Provider } from './sros2/provider.js';
 
 /** ROS 2's types, robot policies and the SROS 2 provider. It needs no driver. */
 export function rosDomain(dir: string, at?: number): Domain {

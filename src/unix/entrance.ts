@@ -1,8 +1,8 @@
+import type { Entrance } from '../core/domain.js';
 import { InterlockError } from '../core/errors.js';
-import type { Entrance } from '../deployment/domain.js';
 import { layout } from '../deployment/files.js';
 import { ProposalRelay } from '../http/proposal-relay.js';
-import { accountOf } from './accounts.js';
+import { accountOf } from '../os/accounts.js';
 import { socketPath } from './sockets.js';
 
 /** `via: unix`: HTTP on `DIR/run/PROPOSER.sock`, for the proposer's own user and nobody else, not even root. */

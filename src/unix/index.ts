@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
+import type { Domain } from '../core/domain.js';
 import { InterlockError } from '../core/errors.js';
-import type { Domain } from '../deployment/domain.js';
 import { layout } from '../deployment/files.js';
 import { UnixPermissions } from './provider.js';
 import { SCHEMAS, TARGETS, VALIDATORS } from './schemas.js';
@@ -16,7 +16,7 @@ export function unixDomain(folder: string): Domain {
     async confirmIdentity({ adapter, target }) {
       if (!Object.hasOwn(TARGETS, target.kind)) return;
       // Under another user, root above all, an action would have more reach than was proven.
-      const { accountOf } = await import('./accounts.js');
+      const { accountOf } = await import('../os/accounts.js');
       if (accountOf(adapter.identity)?.uid !== process.geteuid?.()) {
         throw refuse(`the identity of adapter ${adapter.id} is the user ${adapter.identity}. Start it as that user.`);
       }

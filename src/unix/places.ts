@@ -1,7 +1,7 @@
-import { type Credentials, canGain, canReplace, canWrite, SEARCH } from './access.js';
-import { accountOf, groupName } from './accounts.js';
-import { type Inode, type Route, routeTo, treeOf } from './files.js';
-import type { Principal } from './principals.js';
+import { type Credentials, canGain, canReplace, canWrite, SEARCH } from '../os/access.js';
+import { accountOf, groupName } from '../os/accounts.js';
+import { type Inode, type Route, routeTo, treeOf } from '../os/files.js';
+import type { Principal } from '../os/principals.js';
 
 /** A path, and for a folder all that lies below it. */
 export type Place = Route & ReturnType<typeof treeOf>;

@@ -3,7 +3,7 @@ import { dirname, join, relative } from 'node:path';
 import { type Enactment, EnactmentFailure, type Enactor } from '../core/adapter/enactor.js';
 import type { JsonObject } from '../core/protocol/canonical.js';
 import { withinScope } from '../core/protocol/envelope.js';
-import { O_PATH } from './libc.js';
+import { O_PATH } from '../os/libc.js';
 import { overlap } from './paths.js';
 import { CODE_FILE } from './sandbox.js';
 import { type ExecutionRequest, isLoaderVariable, problemIn, TARGETS } from './schemas.js';

@@ -5,13 +5,13 @@ import type { Finding, Subject, Validation } from '../core/boundary/provider.js'
 import { messageOf } from '../core/errors.js';
 import { partiesOf } from '../core/manifest/parties.js';
 import { layout } from '../deployment/files.js';
-import { canGain, opens, READ, SEARCH, WRITE } from './access.js';
-import { accountOf, allAccounts } from './accounts.js';
-import { Tag } from './acl.js';
-import { type Inode, routeTo, unlessGone } from './files.js';
+import { canGain, opens, READ, SEARCH, WRITE } from '../os/access.js';
+import { accountOf, allAccounts } from '../os/accounts.js';
+import { Tag } from '../os/acl.js';
+import { type Inode, routeTo, unlessGone } from '../os/files.js';
+import { EVERYONE, type Principal, principalOf, privilegeOf, runningProcesses } from '../os/principals.js';
 import { overlap } from './paths.js';
 import { describe, type Place, placeAt, wayIn } from './places.js';
-import { EVERYONE, type Principal, principalOf, privilegeOf, runningProcesses } from './principals.js';
 import { findBubblewrap } from './sandbox.js';
 
 /** The parts of a deployment folder that decide what is enacted. */

@@ -3,8 +3,8 @@ import { chmodSync, closeSync, constants, mkdirSync, openSync, rmSync } from 'no
 import { connect, createServer, type Socket } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import { InterlockError, messageOf } from '../core/errors.js';
-import { shareWith } from './acl.js';
-import { codeOf, O_PATH, peerUid } from './libc.js';
+import { shareWith } from '../os/acl.js';
+import { codeOf, O_PATH, peerUid } from '../os/libc.js';
 
 export const ownUid = (): number => process.geteuid?.() as number;
 

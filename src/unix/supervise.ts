@@ -6,7 +6,7 @@ import { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { EnactmentFailure } from '../core/adapter/enactor.js';
-import { closeAllOnExec, memoryFile, pipe } from './libc.js';
+import { closeAllOnExec, memoryFile, pipe } from '../os/libc.js';
 import { commandOf, Fd, findBubblewrap, type Job, optionsOf } from './sandbox.js';
 import { MAX_TIME_MS } from './schemas.js';
 import { seccompFilter } from './seccomp.js';

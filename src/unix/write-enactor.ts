@@ -3,7 +3,7 @@ import { type FileHandle, open, realpath, stat } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Enactment, EnactmentFailure, type Enactor } from '../core/adapter/enactor.js';
 import type { JsonObject } from '../core/protocol/canonical.js';
-import { codeOf } from './libc.js';
+import { codeOf } from '../os/libc.js';
 import { MAX_TIME_MS, TARGETS, type Write } from './schemas.js';
 import { dial } from './sockets.js';
 

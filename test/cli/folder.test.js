@@ -151,7 +151,7 @@ describe("the operator's folder", () => {
     it('leaves the higher of two bundles active, however long the proof of the lower takes', async () => {
       const lower = await build(2);
       const higher = await build(3);
-      const { sros2Provider } = await import('../../dist/ros2/sros2/provider.js');
+      const { sros2Provider } = await import('../../dist/sros2/provider.js');
       const provider = sros2Provider(dir);
       const preflight = async (subject) => {
         await new Promise((resolve) => setTimeout(resolve, 3000));

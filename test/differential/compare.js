@@ -1,7 +1,7 @@
 // Holds what real DDS delivered against what the auditor says.
 import { join } from 'node:path';
 import { InterlockError } from '../../dist/core/errors.js';
-import { audit, can, readGovernance, readPermissions } from '../../dist/ros2/sros2/index.js';
+import { audit, can, readGovernance, readPermissions } from '../../dist/sros2/index.js';
 import { deliver, writeTrial } from './deliver.js';
 import { TOPICS } from './generate.js';
 

@@ -2,7 +2,7 @@
 import { hash } from 'node:crypto';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createAuthority, issueCertificate, loadAuthority, signSmime } from '../../dist/ros2/sros2/keystore/write.js';
+import { createAuthority, issueCertificate, loadAuthority, signSmime } from '../../dist/sros2/keystore/write.js';
 import { until } from '../support/process.js';
 import { SENTINEL } from './generate.js';
 import { startPeer } from './peers.js';

@@ -92,7 +92,7 @@ describe('a paused or killed process', () => {
     writeFileSync(
       script,
       `import { appendFileSync } from 'node:fs';
-      import { runAdapter } from '${new URL('../../dist/deployment/adapter-node.js', import.meta.url)}';
+      import { runAdapter } from '${new URL('../../dist/nodes/adapter.js', import.meta.url)}';
       await runAdapter({ dir: process.argv[2], id: 'base_adapter', driver: 'cyclonedds', enact({ linear }) {
         appendFileSync(process.argv[3], linear.x + ' ');
         if (linear.x !== 0) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);

@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { canonical, digest } from '../../dist/core/protocol/canonical.js';
 import { initDeployment } from '../../dist/deployment/init.js';
-import { writeKeystore } from '../../dist/ros2/sros2/keystore/write.js';
+import { writeKeystore } from '../../dist/sros2/keystore/write.js';
 import { Deployment, PROPOSALS, TWIST, twist } from '../support/deployment.js';
 import { ROOT, scratch, until } from '../support/process.js';
 import { DOMAIN, SCAN, startBase } from './base.js';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { loadAuthority, signSmime } from '../../dist/ros2/sros2/keystore/write.js';
+import { loadAuthority, signSmime } from '../../dist/sros2/keystore/write.js';
 import { until } from '../support/process.js';
 import { deployments, onBothDrivers } from './support.js';
 

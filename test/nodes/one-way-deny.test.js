@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { policyOf, topics } from '../ros2/sros2/keystore/support.js';
+import { policyOf, topics } from '../sros2/keystore/support.js';
 import { until } from '../support/process.js';
 import { deployments, onBothDrivers } from './support.js';
 

@@ -1,5 +1,5 @@
 // More orders for a party that plays a robot's drivers.
-import { stampOf } from '../../dist/ros2/nodes/stamp.js';
+import { stampOf } from '../../dist/ros2/stamps.js';
 
 export function ordersFor(driver) {
   const publishers = new Map();

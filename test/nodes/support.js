@@ -6,7 +6,7 @@ import { seal } from '../../dist/core/protocol/signing.js';
 import { readManifest } from '../../dist/deployment/manifest-file.js';
 import { loadSigner, readTrust } from '../../dist/deployment/trust.js';
 import { defaultDriver } from '../../dist/ros2/drivers/open.js';
-import { createFromDeployment } from '../../dist/ros2/sros2/keystore/deployment.js';
+import { createFromDeployment } from '../../dist/sros2/keystore/deployment.js';
 import { skipBecause } from '../ros2/support/rmw.js';
 import { Deployment, smallManifest, twist } from '../support/deployment.js';
 import { until } from '../support/process.js';

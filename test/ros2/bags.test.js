@@ -8,7 +8,7 @@ import fc from 'fast-check';
 import { explain } from '../../dist/cli/describe-record.js';
 import { brief } from '../../dist/cli/describe-value.js';
 import { toLossless } from '../../dist/core/protocol/lossless.js';
-import { readBag } from '../../dist/ros2/bag.js';
+import { readBag } from '../../dist/ros2/bags/bag.js';
 import {
   BOOL,
   compress,
@@ -145,7 +145,7 @@ describe('reading a bag', () => {
   });
 
   it('reads from a folder that it may not write', () => {
-    const module = new URL('../../dist/ros2/bag.js', import.meta.url);
+    const module = new URL('../../dist/ros2/bags/bag.js', import.meta.url);
     // Root may write anywhere, so the program gives that up once it has loaded what it needs.
     const program = `const { readBag } = await import('${module}');
       await readBag(process.argv[1], (message) => message.read());

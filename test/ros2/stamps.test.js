@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { joinJointStates } from '../../dist/ros2/joint-state.js';
+import { joinJointStates } from '../../dist/robot/joint-state.js';
 import { commandedAt, Dating } from '../../dist/ros2/stamps.js';
 
 const TODAY = 1_800_000_000_000;

@@ -6,7 +6,7 @@ import {
   permissionsXml,
   signSmime,
   writeKeystore,
-} from '../../dist/ros2/sros2/keystore/write.js';
+} from '../../dist/sros2/keystore/write.js';
 import { scratch } from './process.js';
 
 /** Grants in DDS names, with the discovery topic that every node needs. */

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { startAdapter } from '../../dist/deployment/adapter-node.js';
 import { initDeployment } from '../../dist/deployment/init.js';
+import { startAdapter } from '../../dist/nodes/adapter.js';
 import { scratch } from '../support/process.js';
 
 describe("a Unix adapter's identity", () => {

@@ -5,7 +5,7 @@ import * as fs from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { digest } from '../../dist/core/protocol/canonical.js';
-import { libc } from '../../dist/unix/libc.js';
+import { libc } from '../../dist/os/libc.js';
 import { ROOT, scratch, until } from '../support/process.js';
 import { enactorFor, HAS_SANDBOX, needsRoot } from './support.js';
 

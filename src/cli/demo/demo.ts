@@ -6,9 +6,9 @@ import type { LogRecord } from '../../core/runtime/records.js';
 import { LogReader } from '../../core/store/log.js';
 import { readBundle } from '../../deployment/bundles.js';
 import { layout } from '../../deployment/files.js';
-import { liveStatus } from '../../deployment/live.js';
+import { liveStatus } from '../../http/status-client.js';
 import type { DriverName } from '../../ros2/drivers/driver.js';
-import { channelName, networkOf, resolveName } from '../../ros2/names.js';
+import { channelName, networkOf, resolveName } from '../../sros2/names.js';
 import type { News, Order, Part } from './party.js';
 import type { Actor, Stage } from './stage.js';
 

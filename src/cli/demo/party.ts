@@ -2,7 +2,7 @@
 import { InterlockError } from '../../core/errors.js';
 import type { Driver, DriverName, Message, NodeOptions } from '../../ros2/drivers/driver.js';
 import { openDriver } from '../../ros2/drivers/open.js';
-import { TWIST } from '../../ros2/names.js';
+import { TWIST } from '../../sros2/names.js';
 
 export interface Part {
   role: 'planner' | 'base';

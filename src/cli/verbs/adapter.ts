@@ -1,4 +1,4 @@
-import type { AdapterSettings } from '../../deployment/adapter-node.js';
+import type { AdapterSettings } from '../../nodes/adapter.js';
 import { splitRosArgs, withNodeOptions } from '../options.js';
 import { type Define, describe } from '../verb.js';
 
@@ -9,6 +9,6 @@ export const define: Define = (command) =>
     .argument('<id>', "the adapter's id in the manifest")
     .option('--reset-clock', 'forget the latest time in the ledger, after correcting a clock that ran ahead')
     .action(async (id: string, options: AdapterSettings) => {
-      const { runAdapter } = await import('../../deployment/adapter-node.js');
+      const { runAdapter } = await import('../../nodes/adapter.js');
       await runAdapter({ ...options, id, rosArgs: splitRosArgs().rosArgs });
     });

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import { InterlockError } from '../../core/errors.js';
+import { printable } from '../../core/printable.js';
 import type { Pending } from '../../core/runtime/approvals.js';
-import { printable } from '../../deployment/printable.js';
 import { withDir } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';
 

@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { InvalidArgumentError, Option } from 'commander';
 import { InterlockError } from '../../core/errors.js';
-import type { Audit } from '../../ros2/sros2/audit/audit.js';
-import type { Waiver } from '../../ros2/sros2/audit/findings.js';
+import type { Audit } from '../../sros2/audit/audit.js';
+import type { Waiver } from '../../sros2/audit/findings.js';
 import { repeated, type SourceFlags, sourceOptions, withSourceFlags } from '../dds-options.js';
 import { answer, type Define, describe } from '../verb.js';
 
@@ -53,17 +53,17 @@ export const define: Define = (command) =>
       const audits: Audit[] =
         dir === undefined
           ? [await auditSource(source, options)]
-          : await (await import('../../deployment/audit.js')).auditDeployment(dir, options.at);
+          : await (await import('../../nodes/audit.js')).auditDeployment(dir, options.at);
       if (sarif) {
-        const { sarifOf } = await import('../../ros2/sros2/report/sarif.js');
+        const { sarifOf } = await import('../../sros2/report/sarif.js');
         writeFileSync(
           sarif,
           `${JSON.stringify(sarifOf(audits, source ?? join(dir ?? '', 'manifest.yaml')), null, 2)}\n`,
         );
       }
-      if (html) writeFileSync(html, (await import('../../ros2/sros2/report/html.js')).htmlOf(audits));
-      const { summaryOf } = await import('../../ros2/sros2/report/summary.js');
-      const { auditText } = await import('../../ros2/sros2/report/text.js');
+      if (html) writeFileSync(html, (await import('../../sros2/report/html.js')).htmlOf(audits));
+      const { summaryOf } = await import('../../sros2/report/summary.js');
+      const { auditText } = await import('../../sros2/report/text.js');
       const yes = audits.length > 0 && audits.every(({ proven, policyHolds }) => proven || policyHolds);
       answer(options, summaryOf(audits), () => auditText(audits), yes);
     });
@@ -76,7 +76,7 @@ async function auditSource(source: string | undefined, options: Options): Promis
     throw new InterlockError('usage', 'give the target with one of --topic, --service and --action');
   if (adapter === undefined || !proposers)
     throw new InterlockError('usage', 'give the enclaves with --adapter and --proposer');
-  const { audit } = await import('../../ros2/sros2/audit/audit.js');
+  const { audit } = await import('../../sros2/audit/audit.js');
   return audit(
     source,
     { medium, name: options[medium] as string, adapter, proposers, waivers },

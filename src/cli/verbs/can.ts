@@ -28,9 +28,9 @@ export const define: Define = (command) =>
     .option('--partition <name>', 'a partition of the endpoint (repeatable)', repeated)
     .addOption(atOption())
     .action(async (operation: 'publish' | 'subscribe', options: Options) => {
-      const { readGovernance, readPermissions } = await import('../../ros2/sros2/documents/files.js');
-      const { can } = await import('../../ros2/sros2/documents/evaluate.js');
-      const { answerText } = await import('../../ros2/sros2/report/text.js');
+      const { readGovernance, readPermissions } = await import('../../sros2/documents/files.js');
+      const { can } = await import('../../sros2/documents/evaluate.js');
+      const { answerText } = await import('../../sros2/report/text.js');
       const { ddsTopic: topic, subject, domain, partition: partitions, at = Date.now() } = options;
       const permissions = readPermissions(options.permissions);
       const governance = options.governance === undefined ? undefined : readGovernance(options.governance);

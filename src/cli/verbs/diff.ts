@@ -11,8 +11,8 @@ export const define: Define = (command) =>
     .argument('<old>', 'the keystore as it was')
     .argument('<new>', 'the keystore as it will be')
     .action(async (old: string, next: string, options: { json?: boolean }) => {
-      const { diffKeystores } = await import('../../ros2/sros2/diff/diff.js');
-      const { MODELS } = await import('../../ros2/sros2/documents/models.js');
+      const { diffKeystores } = await import('../../sros2/diff/diff.js');
+      const { MODELS } = await import('../../sros2/documents/models.js');
       const widenings = await diffKeystores(old, next);
       const widened = widenings.length > 0;
       const text = () => {

@@ -9,8 +9,8 @@ export const define: Define = (command) =>
     .addOption(driverOption('the driver that the nodes use'))
     .option('--wait <seconds>', 'how long to watch the live graph; 0 checks only files and environment', wholeNumber, 5)
     .action(async (options: Options) => {
-      const { diagnose } = await import('../../ros2/doctor/index.js');
-      const { placeOf } = await import('../../ros2/sros2/report/text.js');
+      const { diagnose } = await import('../doctor/index.js');
+      const { placeOf } = await import('../../sros2/report/text.js');
       const findings = await diagnose(options.dir, {
         driver: options.driver,
         waitMs: Math.min(options.wait, 600) * 1000,

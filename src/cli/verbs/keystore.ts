@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
 import { InterlockError } from '../../core/errors.js';
-import type { Written } from '../../ros2/sros2/keystore/write.js';
+import type { Written } from '../../sros2/keystore/write.js';
 import { domainOption, repeated } from '../dds-options.js';
 import { answer, type Define, describe } from '../verb.js';
 
@@ -40,8 +40,8 @@ const defineCreate = (command: Command) =>
     )
     .action(async (keystore: string | undefined, options: Options) => {
       const keystores = await create(keystore, options);
-      const { listed } = await import('../../ros2/sros2/audit/findings.js');
-      const { findingsText } = await import('../../ros2/sros2/report/text.js');
+      const { listed } = await import('../../sros2/audit/findings.js');
+      const { findingsText } = await import('../../sros2/report/text.js');
       const lines = ({ keystore, domain, created, updated, unchanged, rotated, warnings }: Written) => [
         `${keystore}, domain ${domain}`,
         ...Object.entries({ 'new keys': created, 'new permissions': updated, 'same grants': unchanged })
@@ -61,12 +61,12 @@ const defineCreate = (command: Command) =>
 
 async function create(keystore: string | undefined, { policy, dir, domain }: Options): Promise<Written[]> {
   if (keystore && policy) {
-    const { grantsOfPolicy, readPolicyFile } = await import('../../ros2/sros2/policy-file.js');
-    const { writeKeystore } = await import('../../ros2/sros2/keystore/write.js');
+    const { grantsOfPolicy, readPolicyFile } = await import('../../sros2/policy-file.js');
+    const { writeKeystore } = await import('../../sros2/keystore/write.js');
     return [await writeKeystore(keystore, grantsOfPolicy(readPolicyFile(policy)), { domain })];
   }
   if (keystore || !dir) throw new InterlockError('usage', 'give either KEYSTORE --policy FILE, or --dir DIR alone');
-  const { createFromDeployment } = await import('../../ros2/sros2/keystore/deployment.js');
+  const { createFromDeployment } = await import('../../sros2/keystore/deployment.js');
   const { readManifest } = await import('../../deployment/manifest-file.js');
   const { changeFolder } = await import('../../deployment/folder-lock.js');
   const { manifest } = readManifest(join(dir, 'manifest.yaml'));
@@ -84,7 +84,7 @@ const defineHarden = (command: Command) =>
     .argument('<keystore>', 'is only read')
     .argument('<new>', 'a new or empty folder')
     .action(async (source: string, target: string, options: Options) => {
-      const { hardenKeystore } = await import('../../ros2/sros2/keystore/harden.js');
+      const { hardenKeystore } = await import('../../sros2/keystore/harden.js');
       const result = await hardenKeystore(source, target);
       const done = `Wrote ${target}, with two new CAs and a new key for each enclave (${result.enclaves.length}).`;
       const next = 'Move every node to it at once: old and new do not talk to each other.';
@@ -104,7 +104,7 @@ const defineExport = (command: Command) =>
     .action(async (source: string, target: string, options: Options) => {
       const { enclave = [], allPublic } = options;
       if (enclave.length === 0 && !allPublic) throw new InterlockError('usage', 'give --enclave, --all-public or both');
-      const { exportKeystore } = await import('../../ros2/sros2/keystore/export.js');
+      const { exportKeystore } = await import('../../sros2/keystore/export.js');
       const result = await exportKeystore(source, target, enclave, allPublic);
       const keys = enclave.length > 0 ? `the keys of ${result.enclaves.join(', ')}` : 'no private key';
       const rest = result.complete

@@ -11,7 +11,7 @@ type Options = { dir: string; manifest?: string; json?: boolean };
 
 async function load({ dir, manifest = layout.manifest(dir) }: Options) {
   const { policy } = await (await import('../../deployment/manifest-file.js')).compileManifest(dir, manifest);
-  return { policy, ...(await import('../../deployment/policy-tools.js')) };
+  return { policy, ...(await import('../../nodes/policy-tools.js')) };
 }
 
 export const define: Define = (command) => {

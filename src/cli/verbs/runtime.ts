@@ -1,7 +1,7 @@
 import { InterlockError } from '../../core/errors.js';
 import type { BoundaryReport } from '../../core/runtime/watch.js';
-import { liveStatus } from '../../deployment/live.js';
-import type { RuntimeSettings } from '../../deployment/runtime-node.js';
+import { liveStatus } from '../../http/status-client.js';
+import type { RuntimeSettings } from '../../nodes/runtime.js';
 import { splitRosArgs, wholeNumber, withDir, withNodeOptions } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';
 
@@ -11,7 +11,7 @@ export const define: Define = (command) => {
     .option('--http-host <address>', 'where to serve the read-only status', '127.0.0.1')
     .option('--http-port <n>', '9466 by default, or any free port if that is taken; 0 for any', wholeNumber)
     .action(async (options: RuntimeSettings & { json?: boolean }) => {
-      const { runRuntime } = await import('../../deployment/runtime-node.js');
+      const { runRuntime } = await import('../../nodes/runtime.js');
       await runRuntime({ ...options, rosArgs: splitRosArgs().rosArgs });
     });
 

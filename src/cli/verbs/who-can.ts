@@ -1,5 +1,5 @@
 import { Argument } from 'commander';
-import type { Operation } from '../../ros2/sros2/grants.js';
+import type { Operation } from '../../sros2/grants.js';
 import { type SourceFlags, sourceOptions, withSourceFlags } from '../dds-options.js';
 import { answer, type Define, describe } from '../verb.js';
 
@@ -15,8 +15,8 @@ export const define: Define = (command) =>
     .argument('<name>', 'the ROS 2 name, such as /cmd_vel')
     .requiredOption('--keystore <path>', 'an SROS 2 keystore, or an unsigned policy file')
     .action(async (operation: Operation, name: string, options: SourceFlags & { keystore: string; json?: boolean }) => {
-      const { whoCan } = await import('../../ros2/sros2/audit/audit.js');
-      const { permittedText } = await import('../../ros2/sros2/report/text.js');
+      const { whoCan } = await import('../../sros2/audit/audit.js');
+      const { permittedText } = await import('../../sros2/report/text.js');
       const result = await whoCan(options.keystore, operation, name, sourceOptions(options));
       const question = `${operation} ${name} in domain ${options.domain ?? 0}`;
       answer(options, result, () => permittedText(question, result), result.enclaves.length > 0);

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { promisify } from 'node:util';
 import type Sqlite from 'better-sqlite3';
 import { InterlockError, messageOf } from '../errors.js';
-import { WalFolder } from './wal-folder.js';
+import { WalFolder } from './wal-checkpointer.js';
 
 const Connection: typeof Sqlite = createRequire(import.meta.url)('better-sqlite3');
 

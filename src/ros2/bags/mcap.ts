@@ -10,7 +10,7 @@ import {
   type Message,
   type Schema,
 } from '@mcap/core';
-import { chunksOf } from '../../deployment/lines.js';
+import { chunksOf } from '../../os/lines.js';
 import { startsAs } from './formats.js';
 import { requireWithinLimit, type StoredMessage, type StoredTopic, type TopicFilter } from './stored.js';
 import { unzstdChunk } from './zstd.js';

@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { chunksOf } from '../../deployment/lines.js';
+import { chunksOf } from '../../os/lines.js';
 import type { StoredMessage, StoredTopic, TopicFilter } from './stored.js';
 
 /** The byte of SQLite's header that says how the file is read, and its value for a write-ahead log. */

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
-import { scanOf, twist } from '../../ros2/policies/support.js';
+import { scanOf, twist } from '../../robot/support.js';
 import { ALLOW, condition, judge, sample } from './support.js';
 
 const OPERATORS = {

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { manifestProblems } from '../../../dist/core/manifest/check.js';
 import { compilePolicy } from '../../../dist/core/policy/compile.js';
 import { DryRun } from '../../../dist/core/policy/dry-run.js';
+import { robotPolicies } from '../../../dist/robot/index.js';
 import { messageShape } from '../../../dist/ros2/interfaces.js';
-import { robotPolicies } from '../../../dist/ros2/policies/index.js';
 import { draftManifest, struct } from '../../support/core.js';
 
 export const listOf = (of, length) => ({ type: 'list', of: of.type ? of : { type: of }, length });

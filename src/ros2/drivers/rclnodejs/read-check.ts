@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { parseCertificate } from '../../sros2/documents/certificate.js';
-import { can } from '../../sros2/documents/evaluate.js';
-import { readBounded, readGovernance, readPermissions } from '../../sros2/documents/files.js';
+import { parseCertificate } from '../../../sros2/documents/certificate.js';
+import { can } from '../../../sros2/documents/evaluate.js';
+import { readBounded, readGovernance, readPermissions } from '../../../sros2/documents/files.js';
 import type { NodeOptions } from '../driver.js';
 
 /** Throws if Fast DDS would refuse a subscription to the topic. */

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { LOOPBACK_ENV } from '../../../../dist/ros2/drivers/loopback.js';
 import { defaultDriver, openDriver } from '../../../../dist/ros2/drivers/open.js';
-import { writeKeystore } from '../../../../dist/ros2/sros2/keystore/write.js';
+import { writeKeystore } from '../../../../dist/sros2/keystore/write.js';
 import { scratch, start, until } from '../../../support/process.js';
 import { needsRosPeers, skipBecause } from '../../support/rmw.js';
 

@@ -1,0 +1,148 @@
+import type { Finding, Validation } from '../../core/boundary/provider.js';
+
+type Flag = 'valid' | 'exclusive' | 'proposerBlocked' | 'adapterAuthorized';
+
+const VALID: Flag[] = ['valid', 'exclusive', 'proposerBlocked', 'adapterAuthorized'];
+const BOTH: Flag[] = ['exclusive', 'proposerBlocked'];
+const HARDEN = 'Run `interlock keystore harden`';
+const NARROW = 'Narrow the grant, and sign every enclave again under a new permissions CA';
+
+/** Every code, with what it disproves and its fix. One that disproves nothing is a warning. */
+export const CODES = {
+  unreadable: [
+    VALID,
+    'Restore or repair it, or delete it if it is a stray. To drop a whole enclave, also renew both CAs.',
+  ],
+  'partial-export': [VALID, 'Use the whole keystore, or run `interlock keystore export` with --all-public.'],
+  'bad-signature': [VALID, 'Sign it again with the permissions CA: `openssl smime -sign -text`, with SHA-256.'],
+  'irregular-document': [VALID, 'Make it follow the DDS Security schema, and sign it again.'],
+  'shared-ca': [VALID, `${HARDEN}, which makes two unrelated CAs.`],
+  'foreign-ca': [VALID, "Link it to the CA's certificate in public/."],
+  'bad-certificate': [VALID, `${HARDEN}, which issues every certificate anew.`],
+  'expired-certificate': [VALID, 'Check the clock, then issue the certificate again or remove the enclave.'],
+  'shared-key': [VALID, `Give each enclave and each CA a key of its own. ${HARDEN}.`],
+  'bad-crl': [VALID, 'Issue the list again with the identity CA, or remove it.'],
+  'unknown-enclave': [VALID, "Check the name: it is the folder's path under enclaves/."],
+  'keystore-changing': [VALID, 'Write the new keystore beside the old one, then swap the folders.'],
+  'weak-governance': [BOTH, `Change that setting and sign the governance again. ${HARDEN}.`],
+  'proposer-can-write': [BOTH, `${NARROW}.`],
+  'other-writer': [['exclusive'], `${NARROW}, or waive other-writer for this enclave.`],
+  'borrowed-grant': [[], `Give the enclaves subjects that do not contain each other's parts. ${HARDEN}.`],
+  'proposer-can-forge': [['proposerBlocked'], `${NARROW}.`],
+  'reader-can-forge': [
+    BOTH,
+    'Set metadata_protection_kind to ENCRYPT_WITH_ORIGIN_AUTHENTICATION, or narrow the grant.',
+  ],
+  'indirect-path': [['proposerBlocked'], `${NARROW}, or waive indirect-path if what arrives there is checked.`],
+  'ungoverned-input': [
+    ['proposerBlocked'],
+    `${NARROW}, or waive ungoverned-input for the reader if nothing sent there can move the robot or change its state.`,
+  ],
+  'key-readable': [BOTH, 'Run `chmod 600` on it, and replace the key if anyone untrusted had access.'],
+  'keystore-writable': [BOTH, 'Run `chmod o-w` on it.'],
+  'shared-user': [
+    BOTH,
+    'Run the proposer on another host, or as a Unix user of its own who holds only its own key; or, on a test rig, waive shared-user.',
+  ],
+  'missing-grant': [['adapterAuthorized'], 'Grant these in an allow rule for this domain, and sign it again.'],
+  'revoked-certificate': [['adapterAuthorized'], 'Issue a new certificate to the enclave.'],
+  'key-mismatch': [['adapterAuthorized'], "Restore the enclave's key, or issue both again."],
+  'absent-user': [[], "Create that user, and give it the proposer's key alone."],
+  'xml-differs': [[], 'DDS loads only the .p7s. Sign the .xml if it is what you meant, or else delete it.'],
+  'expires-soon': [[], 'Renew it before then.'],
+  'restart-needed': [[], "Restart the robot's nodes and the adapters, and then the runtime."],
+  'large-document': [[], 'Keep only one grant in it, use wildcards, or split the enclave.'],
+  'one-way-deny': [[], 'List the allowed names in place of the deny, or deny the topic both ways.'],
+  'revoked-writer': [[], 'Keep crl.pem current in the folder of every enclave that receives the name.'],
+  'retired-permissions': [[], 'Nothing: no enclave accepts it any longer.'],
+  'unused-waiver': [[], 'Remove the waiver, or correct its code or enclave.'],
+  'unsigned-policy': [[], 'Run `interlock keystore create`, and audit the keystore that is deployed.'],
+} satisfies Record<string, [Flag[], string]>;
+
+export type Code = keyof typeof CODES;
+
+export interface Waiver {
+  code: string;
+  /** `*` is every enclave, and findings that are about none. */
+  enclave: string;
+  reason: string;
+}
+
+/** A finding before waivers. */
+export interface Fault {
+  code: Code;
+  file: string | null;
+  line: number | null;
+  message: string;
+  subject?: string;
+  /** In place of the code's usual ones. */
+  disproves?: Flag[];
+  fix?: string;
+}
+
+export function fault(
+  code: Code,
+  { file, line = null }: { file: string | null; line?: number | null },
+  message: string,
+  subject?: string,
+): Fault {
+  return { code, file, line, message, ...(subject && { subject }) };
+}
+
+export function oneWayDeny(place: Parameters<typeof fault>[1], enclave: string, topic: string): Fault {
+  const message = `Cyclone DDS 0.10 will not let ${enclave} create ${topic}, because a deny rule names it first.`;
+  return fault('one-way-deny', place, message, enclave);
+}
+
+export function largeDocument(file: string, enclave: string): Fault {
+  const message = `It is larger than 60 KB, so on Fast DDS the handshake of ${enclave} may fail, and then it gets nothing.`;
+  return fault('large-document', { file }, message, enclave);
+}
+
+/** A proposer's own way to the target is the one thing that no waiver covers. */
+export function waiverFor({ code, subject }: Pick<Fault, 'code' | 'subject'>, waivers: Waiver[]): Waiver | undefined {
+  if (code === 'proposer-can-write') return undefined;
+  return waivers.find((waiver) => waiver.code === code && (waiver.enclave === subject || waiver.enclave === '*'));
+}
+
+export function waiverProblem({ code, enclave, reason }: Waiver): string | undefined {
+  if (code === 'proposer-can-write') return "a proposer's own grant on the target cannot be waived";
+  if (!Object.hasOwn(CODES, code)) return `"${code}" is not the code of a finding; see docs/audit.md`;
+  if (typeof enclave !== 'string' || !enclave) return `the waiver of ${code} needs an enclave`;
+  if (typeof reason !== 'string' || !reason.trim()) return `the waiver of ${code} needs a reason`;
+  return undefined;
+}
+
+/** Applies the waivers, and sets each flag that nothing disproves. Blocking findings come first. */
+export function conclude(faults: Fault[], waivers: Waiver[]): Omit<Validation, 'writers' | 'assumptions'> {
+  const flags = { valid: true, exclusive: true, proposerBlocked: true, adapterAuthorized: true };
+  const unused = new Set(waivers);
+  const findingOf = ({ disproves, ...rest }: Fault): Finding => {
+    const [usual, fix] = CODES[rest.code];
+    const waiver = waiverFor(rest, waivers);
+    const lost: Flag[] = waiver ? [] : (disproves ?? usual);
+    for (const flag of lost) flags[flag] = false;
+    if (waiver) unused.delete(waiver);
+    return { ...rest, blocking: lost.length > 0, fix: rest.fix ?? fix, ...(waiver && { waived: waiver.reason }) };
+  };
+  const findings = [...new Map(faults.map((each) => [`${each.file}:${each.line}:${each.message}`, each])).values()].map(
+    findingOf,
+  );
+  for (const { code, enclave, reason } of [...unused]) {
+    findings.push(
+      findingOf(
+        fault('unused-waiver', { file: null }, `Nothing needs the waiver of ${code} for ${enclave} (${reason}).`),
+      ),
+    );
+  }
+  return { ...flags, findings: findings.sort((one, other) => Number(other.blocking) - Number(one.blocking)) };
+}
+
+export function isProven({ valid, exclusive, proposerBlocked, adapterAuthorized }: Validation): boolean {
+  return valid && exclusive && proposerBlocked && adapterAuthorized;
+}
+
+/** A list for a sentence, cut short when it is long. */
+export function listed(names: string[], most = 5): string {
+  return names.length > most ? `${names.slice(0, most).join(', ')} and ${names.length - most} more` : names.join(', ');
+}
