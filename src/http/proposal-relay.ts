@@ -1,8 +1,9 @@
+import type { Worker } from 'node:worker_threads';
 import type { Closable } from '../core/domain.js';
 import { InterlockError } from '../core/errors.js';
 import type { Intake } from '../core/runtime/ports.js';
+import { startThread } from '../core/thread.js';
 import type { DeskNews, Endpoint, FromServer, IntakeCall, ToServer } from './proposal-messages.js';
-import { startThread } from './thread.js';
 
 interface Admitted {
   proposer: string;
@@ -15,7 +16,7 @@ interface Admitted {
  * the HTTP. If that thread fails, its error is left uncaught, and so the runtime stops every target and ends.
  */
 export class ProposalRelay {
-  #thread: ReturnType<typeof startThread> | undefined;
+  #thread: Worker | undefined;
   readonly #admitted = new Map<number, Admitted>();
   readonly #awaited = new Map<number, { resolve(): void; reject(error: Error): void }>();
   #lastId = 0;
@@ -32,8 +33,8 @@ export class ProposalRelay {
     this.#admitted.set(endpoint.id, admitted);
     if (!this.#thread) {
       this.#thread = startThread(this.module, this.log);
-      this.#thread.worker.on('message', (message) => this.#receive(message));
-      this.#thread.worker.on('exit', (code) => code === 0 || this.#abandon());
+      this.#thread.on('message', (message) => this.#receive(message));
+      this.#thread.on('exit', (code) => code === 0 || this.#abandon());
     }
     await this.#ask('open', endpoint).catch(async (error: unknown) => {
       await this.#forget(endpoint);
@@ -52,10 +53,11 @@ export class ProposalRelay {
   async #forget({ id }: Endpoint): Promise<void> {
     this.#admitted.delete(id);
     if (this.#admitted.size > 0) return;
-    const exited = this.#thread?.exited;
+    const thread = this.#thread;
+    if (!thread) return;
     this.#send({ type: 'end' });
     this.#thread = undefined;
-    await exited;
+    await new Promise((resolve) => thread.once('exit', resolve));
   }
 
   #abandon(): void {
@@ -65,7 +67,7 @@ export class ProposalRelay {
   }
 
   #send(message: ToServer): void {
-    this.#thread?.worker.postMessage(message);
+    this.#thread?.postMessage(message);
   }
 
   #receive(message: FromServer): void {

@@ -4,10 +4,10 @@ import { InterlockError, messageOf } from '../core/errors.js';
 import type { TrustedKey } from '../core/protocol/keyring.js';
 import type { LogRecord } from '../core/runtime/records.js';
 import type { Runtime } from '../core/runtime/runtime.js';
+import { startThread } from '../core/thread.js';
 import { Counts } from './counts.js';
 import type { Snapshot } from './snapshot.js';
 import type { StatusThreadData } from './status-thread.js';
-import { startThread } from './thread.js';
 
 const SNAPSHOT_MS = 100;
 
@@ -32,7 +32,8 @@ export async function serveStatus(runtime: Runtime, options: StatusOptions): Pro
   const { host = '127.0.0.1', port, log, token } = options;
   const snapshots = new Snapshots(runtime, options.operators);
   const data: StatusThreadData = { host, port, log, token, first: snapshots.take() };
-  const { worker, exited } = startThread(new URL('./status-thread.js', import.meta.url), data);
+  const worker = startThread(new URL('./status-thread.js', import.meta.url), data);
+  const exited = new Promise<void>((resolve) => worker.once('exit', () => resolve()));
   const [url] = await once(worker, 'message').catch((error: unknown) => {
     throw new InterlockError('usage', `cannot serve HTTP: ${messageOf(error)}. Choose another --http-port`);
   });
