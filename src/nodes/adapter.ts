@@ -1,20 +1,17 @@
 import { Adapter } from '../core/adapter/adapter.js';
 import type { Enactor } from '../core/adapter/enactor.js';
 import { systemClock } from '../core/clock.js';
-import { InterlockError, messageOf } from '../core/errors.js';
-import type { Boundary, Manifest } from '../core/manifest/schema.js';
+import { messageOf } from '../core/errors.js';
 import type { Link, Signed } from '../core/protocol/packet.js';
 import { firstBundle } from '../deployment/first-bundle.js';
 import { inboxReader } from '../deployment/inbox.js';
 import { loadSigner } from '../deployment/trust.js';
 import { trustSource } from '../deployment/trust-source.js';
-import { hasRosTarget } from '../sros2/names.js';
-import { Domains } from './domains.js';
+import { AdapterPorts } from './adapter-ports.js';
 import { type Guard, guardOrder, startGuard } from './guard.js';
 import { openLedger, stopTargets } from './last-stop.js';
 import { Lifetime, type NodeSettings, type RunningNode, runNode } from './node.js';
 import { type Rejoin, withRejoins } from './rejoin.js';
-import { overRos, Transports } from './transports.js';
 
 /** By then DDS has found a target that is there, unless the pair has failed for good. */
 const SEARCH_MS = 5000;
@@ -53,34 +50,11 @@ async function startSession(
   const { ledger, trouble, turn } = openLedger(dir, id);
   if (lastStop) life.atEnd(() => turn?.close());
   else turn?.close();
-  const [domains, transports] = [new Domains(dir, settings.extensions), new Transports(settings, id)];
+  const ports = new AdapterPorts(settings);
   let link: Link | undefined;
   life.atEnd(() => ledger.database.close());
-  life.atEnd(() => domains.close());
-  life.atEnd(() => transports.close());
+  life.atEnd(() => ports.close());
   life.atEnd(() => link?.close());
-
-  const openEnactor = async (boundary: Boundary, manifest: Manifest): Promise<Enactor> => {
-    const { enact, listeners, lossy, rivals, cancelAll } = settings;
-    if (!hasRosTarget(boundary))
-      for (const domain of await domains.for(manifest)) await domain.confirmIdentity?.(boundary);
-    if (enact) return { enact, listeners, lossy, rivals, cancelAll };
-    if (hasRosTarget(boundary)) {
-      return (await import('../ros2/enactors/index.js')).rosEnactor(
-        await transports.driver(manifest),
-        manifest,
-        boundary,
-      );
-    }
-    for (const domain of await domains.for(manifest)) {
-      const enactor = await domain.enactor?.(boundary, manifest);
-      if (enactor) return enactor;
-    }
-    throw new InterlockError(
-      'usage',
-      `no built-in adapter reaches a ${boundary.target.kind}; write one with runAdapter`,
-    );
-  };
 
   await life.start(async () => {
     if (settings.resetClock) ledger.resetClock();
@@ -93,7 +67,7 @@ async function startSession(
         operators,
         listedKeys,
         signerFor: (next) => loadSigner(dir, next.keys, 'adapter', id, next === bundle),
-        openEnactor,
+        openEnactor: (boundary, manifest) => ports.openEnactor(boundary, manifest),
         send: (packet) => link?.send(packet),
         report,
         fail: life.fail,
@@ -118,12 +92,12 @@ async function startSession(
     const readInbox = inboxReader(dir, { revocation: (signed) => adapter.revoke(signed) }, report);
     readInbox();
     life.every(200, readInbox);
-    const carrier = await transports.carrier(bundle.manifest, id);
-    link = await carrier.link('adapter', id, bundle.manifest, (packets) => {
+    const opened = await ports.openLink(bundle.manifest, (packets) => {
       rejoin.heard();
       if (!life.ending) adapter.receive(packets);
     });
-    if (overRos(bundle.manifest, id)) life.every(1000, rejoin.eachSecond);
+    link = opened.link;
+    if (opened.canStall) life.every(1000, rejoin.eachSecond);
     const search = setTimeout(() => {
       if (adapter.missesTarget()) rejoin.now('a target that may be moving has not been found');
     }, SEARCH_MS);
