@@ -37,10 +37,14 @@ export function checkKeysInDate(dir: string, { manifest, keys }: Bundle): void {
   throw new InterlockError('refused', `the bundle has no key for ${role} "${owner}" that is valid now. ${fix}`);
 }
 
-function signerWithout(manifest: Manifest, keys: TrustedKey[]): { role: string; owner: string } | undefined {
+/** The nodes that sign under a manifest: the runtime and each adapter. */
+export function signersOf(manifest: Manifest): { role: string; owner: string }[] {
   const adapters = adapterIds(manifest).map((owner) => ({ role: 'adapter', owner }));
-  const signers = [{ role: 'runtime', owner: 'runtime' }, ...adapters];
-  return signers.find(({ role, owner }) => !keys.some((key) => key.role === role && key.owner === owner));
+  return [{ role: 'runtime', owner: 'runtime' }, ...adapters];
+}
+
+function signerWithout(manifest: Manifest, keys: TrustedKey[]): { role: string; owner: string } | undefined {
+  return signersOf(manifest).find(({ role, owner }) => !keys.some((key) => key.role === role && key.owner === owner));
 }
 
 /**

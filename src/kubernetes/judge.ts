@@ -3,7 +3,7 @@ import type { Cluster } from './cluster.js';
 import type { Family } from './family.js';
 import { describe, inSlices, type Step, type Vertex } from './graph.js';
 import { accountOf, group, groupsOf, label, MASTERS, NODES, type Principal, user } from './names.js';
-import { type Question, reach } from './reach.js';
+import { type AccessQuery, reach } from './reach.js';
 import { mayName } from './references.js';
 import { type Review, STRANGER } from './reviews.js';
 import type { Target } from './settings.js';
@@ -20,7 +20,7 @@ export async function judge(
   cluster: Cluster,
   family: Family,
   reviews: { adapter: Review; others: Review[] },
-  question: Question,
+  question: AccessQuery,
 ): Promise<Validation> {
   const { writers, routes, administrators } = await survey(cluster, family, question);
   const explained = new Set(routes.map(({ subject }) => subject));
@@ -94,7 +94,7 @@ function autoscalerFindings({ autoscalers }: Cluster, family: Family, target: Ta
 }
 
 /** Sorts all who can act into the adapter, declared administrators, and those who should not be able to. */
-async function survey(cluster: Cluster, { owners }: Family, question: Question) {
+async function survey(cluster: Cluster, { owners }: Family, question: AccessQuery) {
   const { administrators: declared, memberships } = question.configuration;
   const proposers = new Set(question.proposers);
   const declarationOf = ({ kind, name }: Principal): Principal | undefined => {
@@ -153,7 +153,7 @@ function routeFinding(start: Vertex, proposer: boolean): Finding {
   return finding('administrator-undeclared', subject, message, `Every cluster has this group: ${DECLARE}.`);
 }
 
-function assumptions({ adapter, configuration }: Question): string[] {
+function assumptions({ adapter, configuration }: AccessQuery): string[] {
   const outside = !accountOf(adapter) && !configuration.adapter_namespace;
   return [
     'Declared administrators do not scale the target, nor act for others, as an operator does for a custom resource.',

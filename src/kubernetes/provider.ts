@@ -7,7 +7,7 @@ import { readCluster } from './cluster.js';
 import { readFamily } from './family.js';
 import { judge } from './judge.js';
 import { Kubeconfig } from './kubeconfig.js';
-import type { Question } from './reach.js';
+import type { AccessQuery } from './reach.js';
 import { review, reviewOwners } from './reviews.js';
 import { readConfiguration, readTarget, TARGET_KIND } from './settings.js';
 
@@ -51,7 +51,7 @@ export function rbacProvider(dir: string): Provider {
 }
 
 /** All that one proof asks of the API server. */
-async function gather(api: Api, question: Question) {
+async function gather(api: Api, question: AccessQuery) {
   const [cluster, { adapter, others }] = await Promise.all([readCluster(api, question.target), review(api, question)]);
   const family = await readFamily(api, question.target);
   const ofOwners = await reviewOwners(api, question, family.owners);

@@ -13,11 +13,11 @@ import {
   user,
 } from './names.js';
 import type { Owner } from './owners.js';
-import { type Asset, HOSTS, ownerAsset, ownerRoutes, ROUTES, type Route, TARGET } from './routes.js';
+import { type Asset, HOSTS, ownerAsset, ownerRoutes, type RbacRoute, ROUTES, TARGET } from './routes.js';
 import { granted, selects } from './rules.js';
 import type { Configuration, Target } from './settings.js';
 
-export interface Question {
+export interface AccessQuery {
   target: Target;
   adapter: string;
   proposers: string[];
@@ -25,12 +25,12 @@ export interface Question {
 }
 
 /** The routes that a role's rules open, and the roles that it aggregates, wherever it is bound. */
-type Summary = { openings: { route: Route; names?: string[]; text: string }[]; parts: Role[] };
+type Summary = { openings: { route: RbacRoute; names?: string[]; text: string }[]; parts: Role[] };
 
 const ANY_ROLE: Role = { id: '', rules: [{ verbs: ['*'], apiGroups: ['*'], resources: ['*'] }] };
 
 /** Finds everything that leads to the target, the adapter or an administrator, by chains of any length. */
-export async function reach(cluster: Cluster, owners: Owner[], question: Question): Promise<Graph> {
+export async function reach(cluster: Cluster, owners: Owner[], question: AccessQuery): Promise<Graph> {
   const { adapter, proposers, configuration } = question;
   const { users, groups } = configuration.administrators;
   const goals = [TARGET, ...[adapter, ...users].map(user), ...[MASTERS, NODES, ...groups].map(group)];
@@ -65,8 +65,8 @@ class Links {
   constructor(
     private readonly graph: Graph,
     private readonly cluster: Cluster,
-    private readonly question: Question,
-    private readonly routes: Route[],
+    private readonly question: AccessQuery,
+    private readonly routes: RbacRoute[],
   ) {}
 
   learn(role: Role): void {

@@ -1,7 +1,7 @@
 import type { Api } from './api.js';
 import { accountOf, groupsOf } from './names.js';
 import type { Owner } from './owners.js';
-import type { Question } from './reach.js';
+import type { AccessQuery } from './reach.js';
 import { namespaceOf } from './routes.js';
 
 /** A user that nothing is bound to. What it may do, anyone may. */
@@ -22,7 +22,7 @@ type Probe = [route: string, verb: string, group: string, resource: string, plac
 type Answer = { status?: { allowed?: unknown; evaluationError?: string } } | null;
 
 /** Asks whether the adapter can scale the target, and whether a stranger or a proposer can as well. */
-export async function review(api: Api, question: Question): Promise<{ adapter: Review; others: Review[] }> {
+export async function review(api: Api, question: AccessQuery): Promise<{ adapter: Review; others: Review[] }> {
   const probes = probesOf(question).filter(([, , , , place]) => place);
   const scale = probes[0] as Probe;
   const adapter = await ask(api, question, question.adapter, scale);
@@ -31,7 +31,7 @@ export async function review(api: Api, question: Question): Promise<{ adapter: R
 }
 
 /** Asks whether a proposer can delete or change an owner. */
-export async function reviewOwners(api: Api, question: Question, owners: Owner[]): Promise<Review[]> {
+export async function reviewOwners(api: Api, question: AccessQuery, owners: Owner[]): Promise<Review[]> {
   const reviews: Review[] = [];
   for (const owner of owners) {
     const place = { namespace: namespaceOf(owner), name: owner.name };
@@ -41,7 +41,7 @@ export async function reviewOwners(api: Api, question: Question, owners: Owner[]
   return reviews;
 }
 
-async function askOfProposers(api: Api, question: Question, probes: Probe[]): Promise<Review[]> {
+async function askOfProposers(api: Api, question: AccessQuery, probes: Probe[]): Promise<Review[]> {
   const reviews: Review[][] = [];
   for (const proposer of question.proposers) {
     reviews.push(await Promise.all(probes.map((probe) => ask(api, question, proposer, probe))));
@@ -50,7 +50,7 @@ async function askOfProposers(api: Api, question: Question, probes: Probe[]): Pr
 }
 
 /** The shortest routes. RBAC is read in full elsewhere: these are for authorizers that cannot be listed. */
-function probesOf({ target, adapter, configuration }: Question): Probe[] {
+function probesOf({ target, adapter, configuration }: AccessQuery): Probe[] {
   const account = accountOf(adapter);
   const namespace = account?.namespace ?? configuration.adapter_namespace;
   const home = namespace ? { namespace } : undefined;
@@ -84,7 +84,7 @@ function probesOf({ target, adapter, configuration }: Question): Probe[] {
   ];
 }
 
-async function ask(api: Api, { configuration }: Question, user: string, probe: Probe): Promise<Review> {
+async function ask(api: Api, { configuration }: AccessQuery, user: string, probe: Probe): Promise<Review> {
   const [route, verb, group, path, place] = probe;
   const [resource, subresource] = path.split('/');
   const answer = await api.call<Answer>('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', {

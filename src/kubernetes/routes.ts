@@ -26,7 +26,7 @@ export interface Extent {
   names?: string[];
 }
 
-export interface Route {
+export interface RbacRoute {
   code: string;
   permission: Permission;
   gains(extent: Extent, target: Target): Asset[];
@@ -43,7 +43,7 @@ const WRITE = [...CHANGE, 'create'];
 const DELETE = ['delete', 'deletecollection'];
 const CLIENT_SIGNERS = ['*', 'kube-apiserver-client', 'kube-apiserver-client-kubelet', 'legacy-unknown'];
 
-type Gains = Route['gains'];
+type Gains = RbacRoute['gains'];
 const within = ({ namespace }: Extent, wanted: string) => namespace === EVERYWHERE || namespace === wanted;
 const includes = ({ names }: Extent, wanted: string) => names?.includes(wanted) ?? true;
 const only = (condition: boolean, asset: Asset) => (condition ? [asset] : []);
@@ -79,7 +79,7 @@ const signers = clusterWide((at) =>
   CLIENT_SIGNERS.some((signer) => includes(at, `kubernetes.io/${signer}`)) ? [TARGET] : [],
 );
 
-const route = (code: string, group: string, resources: string, verbs: string[], gains: Gains): Route => ({
+const route = (code: string, group: string, resources: string, verbs: string[], gains: Gains): RbacRoute => ({
   code: `route-${code}`,
   permission: { group, resources: resources.split(' '), verbs },
   gains,
@@ -89,7 +89,7 @@ const route = (code: string, group: string, resources: string, verbs: string[], 
  * Every permission that leads somewhere. One that needs a second to be of use, as `bind` needs the right to write
  * a binding, counts alone: the second may come from an accomplice, or from a group that the cluster does not list.
  */
-export const ROUTES: Route[] = [
+export const ROUTES: RbacRoute[] = [
   route('direct', 'apps', 'deployments/scale', CHANGE, deployment),
   route('parent', 'apps', 'deployments', [...WRITE, ...DELETE], deployment),
   // These subresources store the metadata that they are sent. Given an owner that does not exist, an object is
@@ -153,7 +153,7 @@ export function namespaceOf({ group, resource, namespace, name }: Owner): string
 }
 
 /** Whoever can write an owner can delete it, by giving it an absent owner in turn, or can steer its controller. */
-export function ownerRoutes(owners: Owner[]): Route[] {
+export function ownerRoutes(owners: Owner[]): RbacRoute[] {
   const byResource = new Map<string, [Owner, ...Owner[]]>();
   for (const owner of owners) {
     const key = `${owner.resource}.${owner.group}`;

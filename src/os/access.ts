@@ -1,6 +1,6 @@
 // Linux's permission checks, without I/O.
 import { Tag } from './acl.js';
-import type { Inode, Route } from './files.js';
+import type { Inode, ResolvedPath } from './files.js';
 
 /** The ids that a process acts under. */
 export interface Credentials {
@@ -28,7 +28,7 @@ function grants({ stats, acl }: Inode, { uid, gids }: Credentials, wanted: numbe
 }
 
 /** Whether opening this very path works now. */
-export function opens({ searched, target }: Route, who: Credentials, wanted: number): boolean {
+export function opens({ searched, target }: ResolvedPath, who: Credentials, wanted: number): boolean {
   return searched.every((folder) => grants(folder, who, SEARCH)) && grants(target, who, wanted);
 }
 

@@ -14,7 +14,7 @@ export interface Inode {
 }
 
 /** How a path resolves. */
-export interface Route {
+export interface ResolvedPath {
   /** Every entry that is looked up on the way, symlinks and the target included. */
   steps: Inode[];
   /** Every folder in which something is looked up, `..` included. */
@@ -45,9 +45,9 @@ function inspect(path: string, folder?: Inode): Inode {
 }
 
 /** Resolves an absolute path one name at a time, as the kernel does. */
-export function routeTo(path: string): Route {
+export function resolvePath(path: string): ResolvedPath {
   const root = inspect('/');
-  const route: Route = { steps: [], searched: [], target: root };
+  const route: ResolvedPath = { steps: [], searched: [], target: root };
   const names = path.split('/');
   for (let links = 0, name = names.shift(); name !== undefined; name = names.shift()) {
     const here = route.target;

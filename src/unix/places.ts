@@ -1,13 +1,13 @@
 import { type Credentials, canGain, canReplace, canWrite, SEARCH } from '../os/access.js';
 import { accountOf, groupName } from '../os/accounts.js';
-import { type Inode, type Route, routeTo, treeOf } from '../os/files.js';
+import { type Inode, type ResolvedPath, resolvePath, treeOf } from '../os/files.js';
 import type { Principal } from '../os/principals.js';
 
 /** A path, and for a folder all that lies below it. */
-export type Place = Route & ReturnType<typeof treeOf>;
+export type Place = ResolvedPath & ReturnType<typeof treeOf>;
 
 export function placeAt(path: string): Place {
-  const route = routeTo(path);
+  const route = resolvePath(path);
   return { ...route, ...treeOf(route.target) };
 }
 

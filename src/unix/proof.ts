@@ -8,7 +8,7 @@ import { layout } from '../deployment/files.js';
 import { canGain, opens, READ, SEARCH, WRITE } from '../os/access.js';
 import { accountOf, allAccounts } from '../os/accounts.js';
 import { Tag } from '../os/acl.js';
-import { type Inode, routeTo, unlessGone } from '../os/files.js';
+import { type Inode, resolvePath, unlessGone } from '../os/files.js';
 import { EVERYONE, type Principal, principalOf, privilegeOf, runningProcesses } from '../os/principals.js';
 import { overlap } from './paths.js';
 import { describe, type Place, placeAt, wayIn } from './places.js';
@@ -176,12 +176,12 @@ class Proof {
 
   /** A proposer who can sign, or choose what is trusted, or erase the ledger, has no need to write the target. */
   private checkDeployment(proposers: Principal[]): void {
-    const home = routeTo(this.dir);
+    const home = resolvePath(this.dir);
     const present = GUARDED.map((name) => join(this.dir, name)).filter((path) => unlessGone(() => lstatSync(path)));
     const parts = present.map(placeAt);
     const entries = parts.flatMap(({ inodes }) => inodes);
     const linked = entries.filter(({ stats }) => stats.isSymbolicLink()).map(({ path }) => placeAt(path));
-    const keys = entries.filter(({ path }) => path.endsWith('.key')).map(({ path }) => routeTo(path).target);
+    const keys = entries.filter(({ path }) => path.endsWith('.key')).map(({ path }) => resolvePath(path).target);
     // A proposer is meant to write its socket, and the runtime checks who does.
     const places = [{ ...home, inodes: [home.target], unlisted: [] }, ...parts, ...linked].map((place) => ({
       ...place,

@@ -1,10 +1,10 @@
 import type { Finding } from '../../core/boundary/provider.js';
 import { attempt } from '../../core/errors.js';
 import type { Bundle } from '../../core/manifest/bundle.js';
-import { adapterIds } from '../../core/manifest/parties.js';
 import { narrowed, windowProblem } from '../../core/protocol/key-window.js';
 import { validAt } from '../../core/protocol/keyring.js';
 import { keyId } from '../../core/protocol/signing.js';
+import { signersOf } from '../../deployment/bundle-signing.js';
 import { layout, readSigned } from '../../deployment/files.js';
 import { filesIn } from '../../deployment/inbox.js';
 import { readRevocations } from '../../deployment/revoked.js';
@@ -34,8 +34,7 @@ function keyFindings(dir: string, { manifest, keys }: Bundle, revoked: ReadonlyS
   const now = Date.now();
   const trust = readTrust(dir);
   const inForce = keys.map((key) => narrowed(key, trust));
-  const signers = [['runtime', 'runtime'], ...adapterIds(manifest).map((id) => ['adapter', id])];
-  return signers.flatMap(([role, owner]) => {
+  return signersOf(manifest).flatMap(({ role, owner }) => {
     const own = inForce.filter((key) => key.role === role && key.owner === owner);
     const key = own.findLast((key) => validAt(key, now)) ?? own.at(-1);
     if (!key) return [];

@@ -9,7 +9,7 @@ import { conclude, isProven, waiverProblem } from './findings.js';
 import type { LoadOptions } from './keystore.js';
 import { checkOneWayDeny } from './needs.js';
 import { prove } from './proof.js';
-import { Reach, type Route, type Side } from './reach.js';
+import { Reach, type Side, type TopicRoute } from './reach.js';
 import { openSource } from './source.js';
 
 export interface SourceOptions extends LoadOptions {
@@ -122,7 +122,7 @@ export async function whoCan(
 }
 
 /** Adds to each route the deciding rule of the models that refuse it. */
-function explain({ keystore: { at }, domain }: Reach, operation: Side, routes: Route[]): Permission[] {
+function explain({ keystore: { at }, domain }: Reach, operation: Side, routes: TopicRoute[]): Permission[] {
   return routes
     .map(({ enclave: { name, subject, permissions }, topic, borrowedFrom, verdicts, verdict }) => ({
       enclave: name,

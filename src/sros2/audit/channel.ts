@@ -5,14 +5,14 @@ import { ddsTopics, OPERATIONS } from '../grants.js';
 import type { Claim } from './claim.js';
 import { CODES, type Fault, fault } from './findings.js';
 import type { Enclave } from './keystore.js';
-import type { Reach, Route } from './reach.js';
+import type { Reach, TopicRoute } from './reach.js';
 
 type Channel = Claim['channels'][number];
 
 export interface ChannelProof {
   faults: Fault[];
   /** Everyone who can send on it, with the first way found. */
-  senders: Map<string, Route>;
+  senders: Map<string, TopicRoute>;
   /** The enclaves that receive on it, whose files decide who gets through. */
   peers: Enclave[];
 }
@@ -67,7 +67,7 @@ export function checkChannel(reach: Reach, claim: Claim, channel: Channel): Chan
   return proof;
 }
 
-function senderFaults(route: Route, { role, medium, name, from }: Channel, isProposer: boolean): Fault[] {
+function senderFaults(route: TopicRoute, { role, medium, name, from }: Channel, isProposer: boolean): Fault[] {
   const act = `${OPERATIONS[medium][0]} ${role === 'target' ? '' : `the ${role} ${medium} `}${name}`;
   const own = from.includes(route.enclave.name);
   if (role === 'target' && isProposer) return grantFaults('proposer-can-write', route, act);
@@ -80,7 +80,7 @@ function senderFaults(route: Route, { role, medium, name, from }: Channel, isPro
 
 function grantFaults(
   code: Fault['code'],
-  { enclave: { name }, verdict, verdicts, borrowedFrom }: Route,
+  { enclave: { name }, verdict, verdicts, borrowedFrom }: TopicRoute,
   act: string,
 ): Fault[] {
   const models = MODELS.filter((model) => verdicts[model.name]).map(({ title }) => title);

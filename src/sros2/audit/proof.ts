@@ -6,7 +6,7 @@ import { conclude, type Fault, fault, listed, waiverFor } from './findings.js';
 import { checkControls, checkDependencies, checkRelays } from './indirect.js';
 import { checkKeyOwners, checkModes, type Guarded, keyFiles, trustFiles } from './keys.js';
 import { checkNeeds } from './needs.js';
-import type { Reach, Route } from './reach.js';
+import type { Reach, TopicRoute } from './reach.js';
 
 export const ASSUMPTIONS = [
   'No older, wider permissions signed by this permissions CA survive anywhere, other than those audited.',
@@ -23,7 +23,7 @@ export const ASSUMPTIONS = [
 export interface Proof {
   validation: Validation;
   /** How each writer of the target gets there. */
-  routes: Route[];
+  routes: TopicRoute[];
 }
 
 /** Proves a claim. `checkHost` is given the private keys and the trusted files on which the proof rests. */

@@ -8,7 +8,7 @@ import type { Enclave, Keystore } from './keystore.js';
 import { memo } from './memo.js';
 
 /** How one enclave gets at one DDS topic. */
-export interface Route {
+export interface TopicRoute {
   enclave: Enclave;
   topic: string;
   /** The models that allow it, each with its deciding rule. */
@@ -47,7 +47,7 @@ class Index {
 /** Answers "who can get at this topic?" for one keystore and domain, from an index that all its proofs share. */
 export class Reach {
   readonly governances: Governance[];
-  private readonly granted = new Map<string, Map<string, Route>>();
+  private readonly granted = new Map<string, Map<string, TopicRoute>>();
 
   constructor(
     readonly keystore: Keystore,
@@ -63,7 +63,7 @@ export class Reach {
   }
 
   /** Everyone whom a peer under one of these governances accepts, by name. */
-  routes(side: Side, topic: string, governances = this.governances): Map<string, Route> {
+  routes(side: Side, topic: string, governances = this.governances): Map<string, TopicRoute> {
     const granted = memo(this.granted, `${side} ${topic}`, () => this.byGrant(side, topic));
     const open = governances.flatMap((governance) => this.openings(governance, side, topic));
     if (!open[0]) return granted;
@@ -123,8 +123,8 @@ export class Reach {
     });
   }
 
-  private byGrant(side: Side, topic: string): Map<string, Route> {
-    const routes = new Map<string, Route>();
+  private byGrant(side: Side, topic: string): Map<string, TopicRoute> {
+    const routes = new Map<string, TopicRoute>();
     for (const document of new Set([...(this.index.byTopic.get(topic) ?? []), ...this.index.broad])) {
       for (const holding of this.index.holdings.of(document)) {
         const verdict = this.allows(holding, side, topic);

@@ -4,7 +4,7 @@ import { partiesOf } from '../../core/manifest/parties.js';
 import type { Boundary, Manifest } from '../../core/manifest/schema.js';
 import { canGain, canReplace, canWrite, READ, SEARCH } from '../../os/access.js';
 import { accountOf } from '../../os/accounts.js';
-import { type Route, routeTo } from '../../os/files.js';
+import { type ResolvedPath, resolvePath } from '../../os/files.js';
 import { codeOf } from '../../os/libc.js';
 import { EVERYONE, type Principal, principalOf, privilegeOf } from '../../os/principals.js';
 import { type Fault, fault, type Waiver, waiverFor } from './findings.js';
@@ -19,7 +19,7 @@ export function userCheck(
 ): (boundary: Boundary, keys: Guarded[], trust: Guarded[], waivers: Waiver[]) => Fault[] {
   const principals = new Map<string, Principal | null>();
   const answers = new Map<string, string>();
-  const routes = new Map<string, Route>();
+  const routes = new Map<string, ResolvedPath>();
   const principal = (user: string) =>
     memo(principals, user, () => {
       const account = accountOf(user);
@@ -32,7 +32,7 @@ export function userCheck(
       // A file that we cannot look at is exposed to whoever can enter the last folder that we can.
       for (let path = resolve(file); ; path = dirname(path)) {
         try {
-          const { steps, target } = memo(routes, path, () => routeTo(path));
+          const { steps, target } = memo(routes, path, () => resolvePath(path));
           if (path !== resolve(file)) return may((guise) => canGain(target, guise, SEARCH)) ? `can enter ${path}` : '';
           if (secret) return may((guise) => canGain(target, guise, READ)) ? `can read ${file}` : '';
           return may((guise) => canWrite(target, guise) || steps.some((step) => canReplace(step, guise)))

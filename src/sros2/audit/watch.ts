@@ -4,7 +4,7 @@ import { lstat } from 'node:fs/promises';
 import { constants } from 'node:os';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import koffi from 'koffi';
-import { routeTo } from '../../os/files.js';
+import { resolvePath } from '../../os/files.js';
 import { codeOf, libc } from '../../os/libc.js';
 
 const init = libc.func('int inotify_init1(int)');
@@ -91,7 +91,7 @@ export function watchTrees(descriptor: number, roots: string[]): Snapshot {
 /** A change made on another host raises no event here. */
 function isLocal(path: string): boolean {
   try {
-    return Boolean(routeTo(path));
+    return Boolean(resolvePath(path));
   } catch (error) {
     return codeOf(error) !== undefined;
   }
