@@ -8,7 +8,7 @@ export interface Clock {
 export const systemClock: Clock = { now: () => Date.now(), elapsed: () => performance.now() };
 
 /** A token bucket. */
-export class Allowance {
+export class TokenBucket {
   #tokens: number;
   #at: number;
 

@@ -1,6 +1,5 @@
-import type { Static, TProperties, TSchema } from '@sinclair/typebox';
+import { type Static, type TProperties, type TSchema, type TUnsafe, Type } from '@sinclair/typebox';
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
-import { Type } from './json-schema.js';
 
 /** Something wrong in a document, and where. */
 export interface Problem {
@@ -13,6 +12,10 @@ export const closed = <P extends TProperties>(properties: P, options: object = {
 
 export const choice = <const V extends string>(values: readonly V[], options: object = {}) =>
   Type.Unsafe<V>({ type: 'string', enum: values, ...options });
+
+/** An object with any keys. `Type.Record` matches keys by a pattern, which leaves one that holds a newline unchecked. */
+export const mapOf = <T extends TSchema>(item: T, options: object = {}): TUnsafe<Record<string, Static<T>>> =>
+  Type.Unsafe({ ...options, type: 'object', additionalProperties: item });
 
 // The schemas are the program's own, so checking them again at each start would only cost time.
 const OPTIONS = { allowUnionTypes: true, validateSchema: false, meta: false, code: { optimize: false } };

@@ -1,8 +1,8 @@
 import { createPrivateKey, generateKeyPairSync, type KeyObject } from 'node:crypto';
 import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { Type } from '@sinclair/typebox';
 import { InterlockError, messageOf } from '../core/errors.js';
-import { Type } from '../core/json-schema.js';
 import { type Role, type TrustedKey, TrustedKeySchema, validAt } from '../core/protocol/keyring.js';
 import { keyId, type Signer, signerFromSeed } from '../core/protocol/signing.js';
 import { closed, type Problem, problemsIn } from '../core/validator.js';

@@ -1,4 +1,4 @@
-import { Allowance, systemClock } from '../core/clock.js';
+import { systemClock, TokenBucket } from '../core/clock.js';
 import type { Connection } from './connection.js';
 
 const BURST_TURNS = 200;
@@ -9,13 +9,13 @@ export class ClientGroup {
   readonly connections = new Set<Connection>();
   /** Those that have input, longest waiting first. */
   readonly waiting = new Set<Connection>();
-  readonly turns: Allowance;
+  readonly turns: TokenBucket;
 
   constructor(
     turnsPerSecond: number,
     readonly client?: string,
   ) {
-    this.turns = new Allowance(systemClock, turnsPerSecond, BURST_TURNS);
+    this.turns = new TokenBucket(systemClock, turnsPerSecond, BURST_TURNS);
   }
 
   remove(connection: Connection): void {

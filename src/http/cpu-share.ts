@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { Allowance, systemClock } from '../core/clock.js';
+import { systemClock, TokenBucket } from '../core/clock.js';
 import { attempt } from '../core/errors.js';
 
 const BURST_MS = 200;
@@ -12,13 +12,13 @@ const MS_PER_TICK = 10;
  * connections for a while. They wait in the kernel meanwhile.
  */
 export class CpuShare {
-  readonly #milliseconds: Allowance;
+  readonly #milliseconds: TokenBucket;
   readonly #neverSignalled = new Int32Array(new SharedArrayBuffer(4));
   #usedMs = threadCpuMs();
   #measuredAt = systemClock.elapsed();
 
   constructor(share: number) {
-    this.#milliseconds = new Allowance(systemClock, share * 1000, BURST_MS);
+    this.#milliseconds = new TokenBucket(systemClock, share * 1000, BURST_MS);
   }
 
   /** Call it between small pieces of work. */

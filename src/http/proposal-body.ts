@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { Allowance, systemClock } from '../core/clock.js';
+import { systemClock, TokenBucket } from '../core/clock.js';
 import { messageOf } from '../core/errors.js';
 import { MAX_ACTION_BYTES } from '../core/protocol/packet.js';
 import { measureJson } from './json-measure.js';
@@ -18,8 +18,8 @@ const INCOMPLETE = new Refusal(400, 'incomplete', 'The body was cut short.');
 
 /** Reads one proposer's bodies. Each limit is checked before the work that it bounds. */
 export class BodyReader {
-  readonly #bytes = new Allowance(systemClock, BYTES_PER_SECOND);
-  readonly #parts = new Allowance(systemClock, MAX_PARTS);
+  readonly #bytes = new TokenBucket(systemClock, BYTES_PER_SECOND);
+  readonly #parts = new TokenBucket(systemClock, MAX_PARTS);
 
   /** Gives valid JSON text, or throws a Refusal. */
   async read(request: IncomingMessage): Promise<string> {
@@ -64,7 +64,7 @@ export class BodyReader {
   }
 }
 
-function spend(allowance: Allowance, amount: number): boolean {
+function spend(allowance: TokenBucket, amount: number): boolean {
   if (!allowance.available()) return false;
   allowance.charge(amount);
   return true;

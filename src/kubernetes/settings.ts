@@ -1,7 +1,6 @@
-import type { Static, TSchema } from '@sinclair/typebox';
-import { Type } from '../core/json-schema.js';
+import { type Static, type TSchema, Type } from '@sinclair/typebox';
 import type { Boundary } from '../core/manifest/schema.js';
-import { closed, problemsIn } from '../core/validator.js';
+import { closed, mapOf, problemsIn } from '../core/validator.js';
 import { ACCOUNTS, ANONYMOUS, AUTHENTICATED, UNAUTHENTICATED } from './names.js';
 
 export const TARGET_KIND = 'kubernetes_scale';
@@ -26,7 +25,7 @@ const TargetSchema = Type.Object({
 const ConfigurationSchema = closed({
   ...connection,
   administrators: closed({ users: Names, groups: Names }, { default: {} }),
-  memberships: Type.Record(Type.String(), Type.Array(Text), { default: {} }),
+  memberships: mapOf(Type.Array(Text), { default: {} }),
   adapter_namespace: Type.Optional(Namespace),
   pods_confined: Type.Boolean({ default: false }),
 });

@@ -1,4 +1,4 @@
-import { Allowance, type Clock } from '../clock.js';
+import { type Clock, TokenBucket } from '../clock.js';
 import { digest } from '../protocol/canonical.js';
 import { ENVELOPE, type Envelope } from '../protocol/envelope.js';
 import type { Authorization } from '../protocol/packet.js';
@@ -42,7 +42,7 @@ interface Admitted extends Verified {
 
 /** Takes authorizations through verification, consumption, enactment and receipt. Enactment is at most once. */
 export class Gate {
-  readonly #noise: Allowance;
+  readonly #noise: TokenBucket;
   /** Decisions whose receipt says `refused`, which no later copy may make untrue. */
   readonly #refused = new Set<string>();
   /** What is consumed and waits for the next sync, and the sync that is under way. */
@@ -50,7 +50,7 @@ export class Gate {
   syncing: Promise<void> | undefined;
 
   constructor(private readonly context: GateContext) {
-    this.#noise = new Allowance(context.clock, NOISE_RECEIPTS);
+    this.#noise = new TokenBucket(context.clock, NOISE_RECEIPTS);
   }
 
   /** Authorizations that arrived together share one commit and one sync. Throws if the ledger fails. */

@@ -1,6 +1,5 @@
-import type { Static } from '@sinclair/typebox';
+import { type Static, Type } from '@sinclair/typebox';
 import { InterlockError } from '../errors.js';
-import { Type } from '../json-schema.js';
 import { digest } from '../protocol/canonical.js';
 import { Count, nullable, PROTOCOL_VERSION, Text, Time, Version } from '../protocol/fields.js';
 import { type Format, Keyring, type TrustedKey, TrustedKeySchema } from '../protocol/keyring.js';

@@ -1,5 +1,4 @@
-import type { Static, TSchema } from '@sinclair/typebox';
-import { Type } from '../json-schema.js';
+import { type Static, type TSchema, Type } from '@sinclair/typebox';
 import type { Json, JsonObject } from '../protocol/canonical.js';
 import { choice, closed } from '../validator.js';
 

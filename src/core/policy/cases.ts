@@ -1,9 +1,8 @@
-import type { Static } from '@sinclair/typebox';
-import { Type } from '../json-schema.js';
-import { choice, closed } from '../validator.js';
+import { type Static, Type } from '@sinclair/typebox';
+import { choice, closed, mapOf } from '../validator.js';
 import type { Policy } from './compile.js';
 import { answerOf, DryRun } from './dry-run.js';
-import { Misfit, normalizer } from './normalize.js';
+import { normalizer, SchemaError } from './normalize.js';
 import type { Readings } from './readings.js';
 
 const { Optional: maybe } = Type;
@@ -12,7 +11,7 @@ const Given = {
   proposer: maybe(Type.String()),
   action: maybe(Type.String()),
   state: maybe(Fields),
-  age_ms: maybe(Type.Record(Type.String(), Type.Integer({ minimum: 0 }))),
+  age_ms: maybe(mapOf(Type.Integer({ minimum: 0 }))),
 };
 const Case = closed({
   name: Type.String(),
@@ -77,7 +76,7 @@ function readingsOf(policy: Policy, state: Record<string, unknown>, ages: Record
     try {
       readings[name] = { observation: { value: normalizer(shape)(state[name]) }, ageMs: ages[name] ?? 0 };
     } catch (error) {
-      throw error instanceof Misfit ? new Error(`state.${name}: ${error}`) : error;
+      throw error instanceof SchemaError ? new Error(`state.${name}: ${error}`) : error;
     }
   }
   return readings;

@@ -3,9 +3,12 @@ import type { Environment } from '@marcbachmann/cel-js';
 import { atFloat32Precision } from './float32.js';
 import { eager } from './lazy-list.js';
 import { fail, spend, spendOn } from './meter.js';
-import { Denied } from './readings.js';
+import { FaultError } from './readings.js';
 
-const MET_NAN = new Denied('policy: not_finite', 'the condition met a NaN; where one is expected, test is_nan() first');
+const MET_NAN = new FaultError(
+  'policy: not_finite',
+  'the condition met a NaN; where one is expected, test is_nan() first',
+);
 const SYNC = { async: false };
 
 export function registerChecks(environment: Environment): Environment {

@@ -8,8 +8,8 @@ import { checkNanField, stepSeeingNaN, validatorSeeingNaN } from './allow-nan.js
 import { finite, rateLimit } from './builtins.js';
 import { type Condition, Conditions } from './conditions.js';
 import type { PolicyExtensions, Schema, SchemaValidator, Step, Transform } from './extensions.js';
-import { Misfit, normalizer } from './normalize.js';
-import { Denied } from './readings.js';
+import { normalizer, SchemaError } from './normalize.js';
+import { FaultError } from './readings.js';
 import { checkNesting } from './shape.js';
 
 /** How a `replace` rule was resolved, as each decision records it (INV-PEB-9). */
@@ -37,7 +37,7 @@ export interface CompiledAction extends Omit<Action, 'rules'> {
   validators: SchemaValidator[];
   /** All the state that its rules can read. */
   reads: string[];
-  /** Throws a Misfit, or `Denied` if the result would be over `MAX_ACTION_BYTES`. */
+  /** Throws a SchemaError, or `FaultError` if the result would be over `MAX_ACTION_BYTES`. */
   normalize(value: unknown): JsonObject;
   view(value: JsonObject): unknown;
 }
@@ -100,8 +100,8 @@ export function compilePolicy(
 }
 
 function explain(error: unknown): string {
-  if (error instanceof Misfit) return `${error}`;
-  return error instanceof Denied ? error.detail : messageOf(error);
+  if (error instanceof SchemaError) return `${error}`;
+  return error instanceof FaultError ? error.detail : messageOf(error);
 }
 
 function fieldsRead(state: string, { shape }: Schema, rules: CompiledRule[]): string[] | undefined {

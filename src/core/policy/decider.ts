@@ -2,7 +2,7 @@ import { digest, type JsonObject } from '../protocol/canonical.js';
 import type { Fault } from '../protocol/reasons.js';
 import type { CompiledAction, Policy } from './compile.js';
 import { Control, priorityOf } from './control.js';
-import { denial, evaluate, type Question, type Ruling } from './evaluate.js';
+import { deny, evaluate, type PolicyInput, type Ruling } from './evaluate.js';
 import type { TransformContext } from './extensions.js';
 
 /** What was last authorized for one action kind. */
@@ -37,17 +37,17 @@ export class Decider {
   constructor(readonly control = new Control()) {}
 
   /** `approved` is the digest of the action that a person approved, if this is the decision that follows. */
-  decide(policy: Policy, question: Question, now: number, approved?: string): Ruling {
+  decide(policy: Policy, question: PolicyInput, now: number, approved?: string): Ruling {
     const { action, proposer, at } = question;
-    if (!permitted(policy, action, proposer)) return denial('proposal: not_permitted');
+    if (!permitted(policy, action, proposer)) return deny('proposal: not_permitted');
 
     const ruling = evaluate(policy, question);
     const above = this.control.claim(policy, action, proposer, now);
-    if (above) return { ...denial('policy: outranked', `${above} is in control`), proposed: ruling.proposed };
+    if (above) return { ...deny('policy: outranked', `${above} is in control`), proposed: ruling.proposed };
 
     const { grant } = ruling;
     if (grant && approved !== undefined && approved !== digest(grant.parameters)) {
-      return { ...denial('approval: changed', 'policy now gives another action'), proposed: ruling.proposed };
+      return { ...deny('approval: changed', 'policy now gives another action'), proposed: ruling.proposed };
     }
     if (grant && approved !== undefined) {
       Object.assign(ruling, { verdict: grant.replaced ? 'replace' : 'allow', reason: 'approval: granted' });

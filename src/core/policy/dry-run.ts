@@ -1,7 +1,7 @@
 import type { Json } from '../protocol/canonical.js';
 import type { Policy } from './compile.js';
 import { Decider, staleness } from './decider.js';
-import { denial, type Ruling } from './evaluate.js';
+import { deny, type Ruling } from './evaluate.js';
 import type { Readings } from './readings.js';
 
 /** What was, or would be, decided. */
@@ -36,11 +36,11 @@ export class DryRun {
   decide(proposer: string, kind: string, value: unknown, at: number, readings: Readings, more: More = {}): Ruling {
     const { policy, decider } = this;
     const action = policy.actions.get(kind);
-    if (!action) return denial('execution-boundary: missing');
+    if (!action) return deny('execution-boundary: missing');
     const { now = at } = more;
     const stale = staleness(policy, action, at, more.sentAt);
     const question = { action, proposer, value, at, readings, previous: decider.previous(action, at) };
-    const ruling = stale ? denial(stale.reason, stale.detail) : decider.decide(policy, question, now, more.approved);
+    const ruling = stale ? deny(stale.reason, stale.detail) : decider.decide(policy, question, now, more.approved);
     const authorized = ruling.verdict === 'allow' || ruling.verdict === 'replace';
     if (!authorized && more.approved === undefined) decider.refused(policy, action, proposer, now);
     return ruling;

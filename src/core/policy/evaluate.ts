@@ -6,10 +6,10 @@ import type { Fault } from '../protocol/reasons.js';
 import { finite } from './builtins.js';
 import type { CompiledAction, CompiledRule, Policy, Resolved } from './compile.js';
 import { Denial, type SchemaValidator, type TransformContext } from './extensions.js';
-import { Misfit } from './normalize.js';
-import { combinations, Denied, type Readings, requireFresh, stateView } from './readings.js';
+import { SchemaError } from './normalize.js';
+import { combinations, FaultError, type Readings, requireFresh, stateView } from './readings.js';
 
-export interface Question {
+export interface PolicyInput {
   action: CompiledAction;
   proposer: string;
   /** Untrusted. */
@@ -47,17 +47,17 @@ export interface Ruling extends Fault {
   guards: Guard[];
 }
 
-export function denial(reason: string, detail = ''): Ruling {
+export function deny(reason: string, detail = ''): Ruling {
   return { verdict: 'deny', reason, detail, rule: '', resolved: [], validators: [], guards: [] };
 }
 
 /** Asks the rules about each publisher's value of the state. Only what they allow for all is allowed. It never throws. */
-export function evaluate(policy: Policy, question: Question): Ruling {
+export function evaluate(policy: Policy, question: PolicyInput): Ruling {
   let all: Readings[];
   try {
     all = combinations(question.readings);
   } catch (error) {
-    return { ...denial(''), ...faultOf(error) };
+    return { ...deny(''), ...faultOf(error) };
   }
   if (all.length === 1) return runRules(policy, question);
 
@@ -76,15 +76,15 @@ export function evaluate(policy: Policy, question: Question): Ruling {
     return { ...ruling, verdict, reason, rule, guards: weighed.flatMap(({ guards }) => guards) };
   }
   return {
-    ...denial('state: conflicting', 'its publishers call for different actions'),
+    ...deny('state: conflicting', 'its publishers call for different actions'),
     proposed: rulings[0]?.proposed,
   };
 }
 
 /** Runs an action's rules from the top. `allow` and `deny` end the run; the other verdicts go on. */
-function runRules(policy: Policy, question: Question): Ruling {
+function runRules(policy: Policy, question: PolicyInput): Ruling {
   const { action, proposer, at, readings, previous, start } = question;
-  const ruling = denial('policy: no_matching_rule');
+  const ruling = deny('policy: no_matching_rule');
   const context: TransformContext = { at, previous, state: (name) => readings[name]?.observation.value };
   const atStart: TransformContext = start
     ? { ...context, state: (name) => (start[name] ?? readings[name])?.observation.value }
@@ -109,7 +109,7 @@ function runRules(policy: Policy, question: Question): Ruling {
         if (condition.reads.length > 0) ruling.guards.push({ rule, readings, part: 'when', view, held });
         if (!held) continue;
       }
-      if (rule.verdict === 'deny') throw new Denied('policy: denied');
+      if (rule.verdict === 'deny') throw new FaultError('policy: denied');
       matched = rule.id;
       if (rule.resource_scope) ceilings.push(rule.resource_scope);
       if (rule.verdict === 'allow') break;
@@ -133,7 +133,7 @@ function runRules(policy: Policy, question: Question): Ruling {
     ruling.validators = action.validators.map(({ id }) => id);
     validate(action.validators.slice(1), value);
     const parameters = canonical(value);
-    if (Buffer.byteLength(parameters) > MAX_ACTION_BYTES) throw new Denied('proposal: oversized');
+    if (Buffer.byteLength(parameters) > MAX_ACTION_BYTES) throw new FaultError('proposal: oversized');
     const replaced = value !== proposed && parameters !== canonical(proposed);
     ruling.grant = { value, parameters, scope: scopeOf(action, value, ceilings), replaced };
     ruling.verdict = approvalBy ? 'require_approval' : replaced ? 'replace' : 'allow';
@@ -147,7 +147,7 @@ function runRules(policy: Policy, question: Question): Ruling {
 function validate(validators: SchemaValidator[], value: JsonObject): void {
   for (const validator of validators) {
     const problem = validator.validate(value);
-    if (problem) throw new Denied(validator === finite ? 'schema: non_finite' : 'schema: invalid', problem);
+    if (problem) throw new FaultError(validator === finite ? 'schema: non_finite' : 'schema: invalid', problem);
   }
 }
 
@@ -155,13 +155,13 @@ function validate(validators: SchemaValidator[], value: JsonObject): void {
 function scopeOf(action: CompiledAction, value: JsonObject, ceilings: string[][]): string[] {
   const resources = action.definition.resources?.(value) ?? [];
   const within = (name: string) => ceilings.length > 0 && ceilings.every((ceiling) => withinScope(name, ceiling));
-  if (!resources.every(within)) throw new Denied('policy: out_of_scope', 'it reaches outside the resource_scope');
+  if (!resources.every(within)) throw new FaultError('policy: out_of_scope', 'it reaches outside the resource_scope');
   return resources;
 }
 
 export function faultOf(error: unknown): Fault {
-  if (error instanceof Denied) return { reason: error.reason, detail: error.detail };
+  if (error instanceof FaultError) return { reason: error.reason, detail: error.detail };
   if (error instanceof Denial) return { reason: `policy: ${error.cause}`, detail: '' };
-  if (error instanceof Misfit) return { reason: 'schema: malformed', detail: `${error}`.slice(0, 300) };
+  if (error instanceof SchemaError) return { reason: 'schema: malformed', detail: `${error}`.slice(0, 300) };
   return { reason: 'policy: evaluation_error', detail: messageOf(error).slice(0, 300) };
 }

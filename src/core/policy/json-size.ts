@@ -1,5 +1,5 @@
 import { toLossless } from '../protocol/lossless.js';
-import { Denied } from './readings.js';
+import { FaultError } from './readings.js';
 
 /** No number takes more as JSON. */
 const MAX_NUMBER_BYTES = 25;
@@ -18,7 +18,10 @@ export class JsonSize {
     for (const number of this.#unmeasured) this.#bytes += `${number}`.length;
     this.#unmeasured = [];
     if (this.#bytes + bytes <= this.maxBytes) return;
-    throw new Denied('proposal: oversized', `with every field filled in, it is over ${this.maxBytes} bytes as JSON`);
+    throw new FaultError(
+      'proposal: oversized',
+      `with every field filled in, it is over ${this.maxBytes} bytes as JSON`,
+    );
   }
 
   add(bytes: number): void {

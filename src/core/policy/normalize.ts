@@ -4,7 +4,7 @@ import { JsonSize } from './json-size.js';
 import type { Shape, Struct } from './shape.js';
 
 /** A value that does not fit its shape. */
-export class Misfit {
+export class SchemaError {
   readonly path: (string | number)[] = [];
   constructor(readonly problem: string) {}
 
@@ -25,8 +25,8 @@ type Normalize = (size: JsonSize, value: unknown) => Json;
 /**
  * Compiles a function that copies an untrusted value into the one form that is judged, signed and enacted: every
  * field present, float32 rounded, negative zero made zero, 64-bit integers as decimal strings, lists as arrays.
- * Other non-finite numbers than `allowNan`'s pass, for `builtin.finite` to judge. The function throws a Misfit, or
- * `Denied` as soon as the copy is sure to pass `maxBytes`.
+ * Other non-finite numbers than `allowNan`'s pass, for `builtin.finite` to judge. The function throws a SchemaError, or
+ * `FaultError` as soon as the copy is sure to pass `maxBytes`.
  */
 export function normalizer(shape: Struct, options: Options = {}): (value: unknown) => JsonObject {
   const { allowNan = [], maxBytes = Infinity } = options;
@@ -68,7 +68,7 @@ function struct(shape: Struct, nanPaths: string[][]): Normalize {
   return (size, value = {}) => {
     const source = asObject(value);
     for (const name in source) {
-      if (!names.has(name)) throw new Misfit(`has no field ${JSON.stringify(name.slice(0, 64))}`);
+      if (!names.has(name)) throw new SchemaError(`has no field ${JSON.stringify(name.slice(0, 64))}`);
     }
     size.add(frame);
     const copy: JsonObject = {};
@@ -179,7 +179,7 @@ function at(key: string | number, normalize: Normalize, size: JsonSize, value: u
   try {
     return normalize(size, value);
   } catch (error) {
-    if (error instanceof Misfit) error.path.unshift(key);
+    if (error instanceof SchemaError) error.path.unshift(key);
     throw error;
   }
 }
@@ -191,5 +191,5 @@ function asObject(value: unknown): Record<string, unknown> {
 }
 
 function misfit(problem: string): never {
-  throw new Misfit(problem);
+  throw new SchemaError(problem);
 }

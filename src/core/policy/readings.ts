@@ -26,7 +26,7 @@ export interface Reading {
 export type Readings = Record<string, Reading | undefined>;
 
 /** Thrown inside the rules to deny. */
-export class Denied {
+export class FaultError {
   constructor(
     readonly reason: string,
     readonly detail = '',
@@ -36,10 +36,10 @@ export class Denied {
 export function requireFresh(policy: Policy, readings: Readings, names: readonly string[] = []): void {
   for (const name of names) {
     const reading = readings[name];
-    if (!reading) throw new Denied('state: missing', `nothing has arrived for state.${name}`);
-    if (reading.problem) throw new Denied('state: stale', `state.${name} ${reading.problem}`);
+    if (!reading) throw new FaultError('state: missing', `nothing has arrived for state.${name}`);
+    if (reading.problem) throw new FaultError('state: stale', `state.${name} ${reading.problem}`);
     const limit = policy.state.get(name)?.maxAgeMs as number;
-    if (!(reading.ageMs <= limit)) throw new Denied('state: stale', `state.${name} is older than ${limit} ms`);
+    if (!(reading.ageMs <= limit)) throw new FaultError('state: stale', `state.${name} is older than ${limit} ms`);
   }
 }
 
@@ -66,7 +66,7 @@ export function combinations(readings: Readings): Readings[] {
     const values = [reading.observation, ...reading.others];
     all = all.flatMap((one) => values.map((observation) => ({ ...one, [name]: { ...reading, observation } })));
     if (all.length > MOST_COMBINATIONS) {
-      throw new Denied('state: conflicting', `its publishers differ in over ${MOST_COMBINATIONS} ways`);
+      throw new FaultError('state: conflicting', `its publishers differ in over ${MOST_COMBINATIONS} ways`);
     }
   }
   return all;

@@ -1,13 +1,13 @@
 import type { Fault } from '../protocol/reasons.js';
 import type { Policy } from './compile.js';
 import { permitted } from './decider.js';
-import { evaluate, faultOf, type Grant, type Guard, type Question, type Ruling } from './evaluate.js';
+import { evaluate, faultOf, type Grant, type Guard, type PolicyInput, type Ruling } from './evaluate.js';
 import { combinations, type Readings, requireFresh, stateView } from './readings.js';
 
 /** What an action in effect rests on. */
 export interface Basis {
   policy: Policy;
-  question: Question;
+  question: PolicyInput;
   grant: Grant;
   guards: Guard[];
   /** A person approved exactly `grant`. */
@@ -48,7 +48,7 @@ export function review(policy: Policy, basis: Basis, readings: Readings): Review
 }
 
 /** Whether every rule that read state would do as it did, which spares a long trajectory a second run of them all. */
-function sameCourse(policy: Policy, question: Question, guards: Guard[]): boolean | Fault {
+function sameCourse(policy: Policy, question: PolicyInput, guards: Guard[]): boolean | Fault {
   let rule = '';
   try {
     for (const readings of combinations(question.readings)) {
@@ -64,7 +64,7 @@ function sameCourse(policy: Policy, question: Question, guards: Guard[]): boolea
   }
 }
 
-function stillHolds(policy: Policy, { action, proposer, at, previous }: Question, readings: Readings, guard: Guard) {
+function stillHolds(policy: Policy, { action, proposer, at, previous }: PolicyInput, readings: Readings, guard: Guard) {
   const { condition, replacement } = guard.rule;
   const reads = (guard.part === 'when' ? condition?.reads : replacement?.step.reads) ?? [];
   requireFresh(policy, readings, reads);

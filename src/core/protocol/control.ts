@@ -1,5 +1,4 @@
-import type { Static, TProperties, TSchema } from '@sinclair/typebox';
-import { Type } from '../json-schema.js';
+import { type Static, type TProperties, type TSchema, Type } from '@sinclair/typebox';
 import { closed, conformsTo } from '../validator.js';
 import { Count, Digest, nullable, Text, Time, Token, Version } from './fields.js';
 import type { Format, Role } from './keyring.js';

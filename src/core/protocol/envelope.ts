@@ -1,6 +1,5 @@
-import type { Static } from '@sinclair/typebox';
-import { Type } from '../json-schema.js';
-import { choice, closed, conformsTo } from '../validator.js';
+import { type Static, Type } from '@sinclair/typebox';
+import { choice, closed, conformsTo, mapOf } from '../validator.js';
 import { Count, Digest, nullable, Text, Time, Token, Version } from './fields.js';
 import type { Format } from './keyring.js';
 
@@ -30,7 +29,7 @@ export const EnvelopeSchema = closed(
     decision: choice(['allow', 'replace', 'require_approval']),
     reason_code: Token,
     approval_reference: nullable(Digest),
-    constraints: Type.Record(Type.String(), Count),
+    constraints: mapOf(Count),
     iat: Time,
     exp: Time,
     nonce: Type.String({ pattern: '^[0-9a-f]{32}$' }),

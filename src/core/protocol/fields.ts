@@ -1,5 +1,4 @@
-import type { TSchema } from '@sinclair/typebox';
-import { Type } from '../json-schema.js';
+import { type TSchema, Type } from '@sinclair/typebox';
 
 export const PROTOCOL_VERSION = 1;
 

@@ -1,6 +1,5 @@
-import type { Static } from '@sinclair/typebox';
+import { type Static, Type } from '@sinclair/typebox';
 import { InterlockError } from '../errors.js';
-import { Type } from '../json-schema.js';
 import { choice, closed } from '../validator.js';
 import { PROTOCOL_VERSION, Text, Time } from './fields.js';
 import type { Signed } from './packet.js';

@@ -1,5 +1,4 @@
-import type { Static } from '@sinclair/typebox';
-import { Type } from '../json-schema.js';
+import { type Static, Type } from '@sinclair/typebox';
 import { choice, closed, conformsTo } from '../validator.js';
 import { Count, Digest, nullable, Text, Time, Token, Version } from './fields.js';
 import type { Format } from './keyring.js';

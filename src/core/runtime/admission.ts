@@ -1,4 +1,4 @@
-import { Allowance } from '../clock.js';
+import { TokenBucket } from '../clock.js';
 import type { Manifest } from '../manifest/schema.js';
 import { stepsTaken } from '../policy/meter.js';
 import type { Journal } from './journal.js';
@@ -10,13 +10,13 @@ const STEPS_PER_PROPOSAL = 32_000;
 
 /** Holds each proposer to its rate. What is dropped costs one record a second, not one each. */
 export class Admission {
-  #allowances = new Map<string, Allowance>();
+  #allowances = new Map<string, TokenBucket>();
   readonly #dropped = new Map<string, { proposer: string; cause: string; count: number }>();
 
   constructor(private readonly journal: Journal) {}
 
   configure({ proposers }: Manifest): void {
-    const allowance = (rate: number) => new Allowance(this.journal.clock, rate, Math.max(1, rate / 2));
+    const allowance = (rate: number) => new TokenBucket(this.journal.clock, rate, Math.max(1, rate / 2));
     this.#allowances = new Map(Object.entries(proposers).map(([id, { max_rate_hz }]) => [id, allowance(max_rate_hz)]));
   }
 

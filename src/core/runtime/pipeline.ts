@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Proposer } from '../manifest/schema.js';
 import type { CompiledAction } from '../policy/compile.js';
 import { type Decider, staleness } from '../policy/decider.js';
-import { denial, type Grant, type Question, type Ruling } from '../policy/evaluate.js';
+import { deny, type Grant, type PolicyInput, type Ruling } from '../policy/evaluate.js';
 import type { Readings } from '../policy/readings.js';
 import type { Basis } from '../policy/review.js';
 import type { ApprovalRequest } from '../protocol/approval.js';
@@ -76,16 +76,23 @@ export class Pipeline {
       this.#checkStanding(item) ??
       this.#checkControl(item);
     if (obstacle || !action || !watch) {
-      this.#deny(item, this.#draft(item, denial(obstacle?.reason as string, obstacle?.detail)));
+      this.#deny(item, this.#draft(item, deny(obstacle?.reason as string, obstacle?.detail)));
       return;
     }
 
     const { proposer, value } = proposal;
     const previous = decider.previous(action, item.at);
-    const question: Question = { action, proposer, value, at: item.at, readings: states.read(action.reads), previous };
+    const question: PolicyInput = {
+      action,
+      proposer,
+      value,
+      at: item.at,
+      readings: states.read(action.reads),
+      previous,
+    };
     const ruling = decider.decide(regime.policy, question, since, waiting?.request.parameters_digest);
     if (ruling.verdict === 'require_approval' && !approvals.hasRoom(proposer)) {
-      this.#deny(item, this.#draft(item, { ...denial('approval: too_many_pending'), proposed: ruling.proposed }));
+      this.#deny(item, this.#draft(item, { ...deny('approval: too_many_pending'), proposed: ruling.proposed }));
       return;
     }
 

@@ -1,4 +1,4 @@
-import { Allowance } from '../clock.js';
+import { TokenBucket } from '../clock.js';
 import type { Bundle } from '../manifest/bundle.js';
 import { digest } from '../protocol/canonical.js';
 import { SILENCE_MS } from '../protocol/control.js';
@@ -46,12 +46,12 @@ export interface ReceiptContext {
 export class Receipts {
   readonly #awaited = new Map<string, Awaited>();
   readonly #streams = new Map<string, Stream>();
-  readonly #noise: Allowance;
+  readonly #noise: TokenBucket;
   #enacted = { newer: new Set<string>(), older: new Set<string>() };
 
   constructor(private readonly context: ReceiptContext) {
     const { log, clock } = context.journal;
-    this.#noise = new Allowance(clock, 10);
+    this.#noise = new TokenBucket(clock, 10);
     for (const [adapter, received] of log.database.get<[string, number][]>('receipts') ?? [])
       this.skipTo(adapter, received);
     // The stored marks are as of the last checkpoint; the tail has the rest, and what is still unanswered.

@@ -1,5 +1,4 @@
-import type { Static } from '@sinclair/typebox';
-import { Type } from '../json-schema.js';
+import { type Static, Type } from '@sinclair/typebox';
 import { digest } from '../protocol/canonical.js';
 import { Count, Digest, PROTOCOL_VERSION, Text, Time, Version } from '../protocol/fields.js';
 import { type Format, type Keyring, validAt } from '../protocol/keyring.js';

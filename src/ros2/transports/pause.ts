@@ -1,4 +1,4 @@
-import { Allowance, systemClock } from '../../core/clock.js';
+import { systemClock, TokenBucket } from '../../core/clock.js';
 import type { Manifest } from '../../core/manifest/schema.js';
 import type { Runtime } from '../../core/runtime/runtime.js';
 import { channelName } from '../../sros2/names.js';
@@ -16,7 +16,7 @@ export function servePause(driver: Driver, manifest: Manifest, runtime: Runtime)
     const success = runtime.pause(BY);
     return { success, message: success ? 'paused' : 'the runtime is not running' };
   });
-  const resumes = new Allowance(systemClock, RESUMES_PER_SECOND);
+  const resumes = new TokenBucket(systemClock, RESUMES_PER_SECOND);
   const resume = driver.serve(channelName(manifest, 'resume'), TRIGGER, async (_, sentAt) => {
     if (!resumes.take()) return { success: false, message: 'too many requests' };
     if (runtime.ageOf(sentAt) > RESUME_LIFETIME_MS + manifest.runtime.max_skew_ms) {

@@ -1,4 +1,4 @@
-import { Allowance, systemClock } from '../../core/clock.js';
+import { systemClock, TokenBucket } from '../../core/clock.js';
 import type { Entrance } from '../../core/domain.js';
 import type { Manifest } from '../../core/manifest/schema.js';
 import { normalizer } from '../../core/policy/normalize.js';
@@ -110,7 +110,7 @@ function limitsOf(door: Door): ServeOptions {
 /** Even a message that is dropped has been received and decrypted, so a flood is cut off at its source for a while. */
 function takeMessages(door: Door, reliable: boolean, stamped: boolean): Endpoint {
   const { driver, intake, proposer, action, onDecision } = door;
-  const shedding = new Allowance(systemClock, FLOOD_DROPS_PER_S, FLOOD_DROPS_PER_S / 4);
+  const shedding = new TokenBucket(systemClock, FLOOD_DROPS_PER_S, FLOOD_DROPS_PER_S / 4);
   let cutOff: NodeJS.Timeout | undefined;
   let trustedAt = 0;
   const simulated = simulatedClock(driver);

@@ -1,4 +1,4 @@
-import { Allowance, systemClock } from '../../core/clock.js';
+import { systemClock, TokenBucket } from '../../core/clock.js';
 import { InterlockError } from '../../core/errors.js';
 import type { Manifest, State } from '../../core/manifest/schema.js';
 import { DISCOVERY_LEASE_MS, type Origin } from '../../core/policy/publishers.js';
@@ -67,7 +67,7 @@ export function followState(
     throw new InterlockError('refused', `state.${name} is on_change, and ${problem}. ${fix}`);
   }
   const dating = new Dating(state, manifest.runtime.max_skew_ms, simulatedClock(driver));
-  const budget = new Allowance(systemClock, BYTES_PER_SECOND, MAX_STATE_BYTES);
+  const budget = new TokenBucket(systemClock, BYTES_PER_SECOND, MAX_STATE_BYTES);
   /** Each publisher's newest message, until the endpoint is active. */
   let early: Map<string, { sample: Sample; origin: Origin; at: number }> | undefined = new Map();
 
