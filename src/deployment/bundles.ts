@@ -6,7 +6,7 @@ import { attempt, InterlockError } from '../core/errors.js';
 import { type Bundle, checkSuccession, maySucceed, openBundle } from '../core/manifest/bundle.js';
 import { manifestProblems } from '../core/manifest/check.js';
 import type { Manifest } from '../core/manifest/schema.js';
-import { preflight } from '../core/runtime/regime.js';
+import { preflight } from '../core/runtime/active-bundle.js';
 import { Domains } from '../nodes/domains.js';
 import { bundleFiles, latestRevision, nextRevisionPath, peekAt } from './bundle-files.js';
 import { checkKeysInDate, signBundle } from './bundle-signing.js';

@@ -1,4 +1,4 @@
-import { Registry } from '../core/boundary/registry.js';
+import { proofsOf } from '../core/boundary/proofs.js';
 import type { Domain } from '../core/domain.js';
 import { manifestProblems } from '../core/manifest/check.js';
 import { isolationWarnings } from '../core/manifest/isolation.js';
@@ -42,10 +42,10 @@ function* entranceProblems({ proposers }: Manifest): Generator<Problem> {
 }
 
 function* providerProblems(manifest: Manifest, domains: Domain[]): Generator<Problem> {
-  const registry = new Registry(domains.flatMap(({ providers }) => providers ?? []));
+  const providers = domains.flatMap((domain) => domain.providers ?? []);
   for (const [index, boundary] of manifest.execution_boundaries.entries()) {
     if (boundary.requirements.preflight_validation !== 'required') continue;
-    const resolved = registry.resolve(manifest, boundary);
+    const resolved = proofsOf(boundary, manifest, providers);
     if (Array.isArray(resolved)) continue;
     yield { path: ['execution_boundaries', index, 'protection'], message: `${resolved.reason}: ${resolved.detail}` };
   }

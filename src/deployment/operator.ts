@@ -7,7 +7,7 @@ import { PROTOCOL_VERSION } from '../core/protocol/fields.js';
 import type { Signed } from '../core/protocol/packet.js';
 import { keyId, type Signer, seal } from '../core/protocol/signing.js';
 import { type Pending, pendingIn } from '../core/runtime/approvals.js';
-import { recordNumberOf } from '../core/runtime/receipts.js';
+import { recordNumberOf } from '../core/runtime/records.js';
 import { post } from './inbox.js';
 import { openLog } from './log-export.js';
 import { withoutRevoked } from './revoked.js';

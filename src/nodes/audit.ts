@@ -3,7 +3,7 @@ import { systemClock } from '../core/clock.js';
 import type { Domain } from '../core/domain.js';
 import { targetName } from '../core/manifest/parties.js';
 import type { Fault } from '../core/protocol/reasons.js';
-import { monitorsOf } from '../core/runtime/regime.js';
+import { monitorsOf } from '../core/runtime/active-bundle.js';
 import { layout } from '../deployment/files.js';
 import { readManifest } from '../deployment/manifest-file.js';
 import { Domains } from './domains.js';

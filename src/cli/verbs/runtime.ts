@@ -1,5 +1,5 @@
 import { InterlockError } from '../../core/errors.js';
-import type { BoundaryReport } from '../../core/runtime/watch.js';
+import type { BoundaryReport } from '../../core/runtime/boundary-health.js';
 import { liveStatus } from '../../http/status-client.js';
 import type { RuntimeSettings } from '../../nodes/runtime.js';
 import { splitRosArgs, wholeNumber, withDir, withNodeOptions } from '../options.js';

@@ -3,8 +3,8 @@ import { messageOf } from '../errors.js';
 import type { Boundary, Manifest } from '../manifest/schema.js';
 import { boundaryFault, type Fault } from '../protocol/reasons.js';
 import { merge, shortfall } from './judge.js';
-import type { Validation } from './provider.js';
-import type { Proof, Registry } from './registry.js';
+import { type BoundaryProof, proofsOf } from './proofs.js';
+import type { Provider, Validation } from './provider.js';
 
 const PATIENCE_MS = 30_000;
 /** Time enough for a stop, and its repeats, to arrive before credentials expire. The hosts' skew is added. */
@@ -12,7 +12,7 @@ export const EXPIRY_LEAD_MS = 3000;
 const SILENT = boundaryFault('provider_unavailable', 'the provider does not answer');
 
 /** Keeps one boundary proven: at activation, then over and over. */
-export class Monitor {
+export class BoundaryMonitor {
   /** The provider's latest answer, and when it was given. */
   validation: Validation | undefined;
   attestedAt = 0;
@@ -22,7 +22,7 @@ export class Monitor {
   #startedAt = -Infinity;
   #round = 0;
   #settledRound = 0;
-  readonly #proofs: Proof[] = [];
+  readonly #proofs: BoundaryProof[] = [];
   /** Ends the wait of whoever last called `attest`, and when that was. */
   #release = (): void => {};
   #askedAt = -Infinity;
@@ -30,11 +30,11 @@ export class Monitor {
   constructor(
     readonly boundary: Boundary,
     private readonly manifest: Manifest,
-    registry: Registry,
+    providers: readonly Provider[],
     private readonly clock: Clock,
   ) {
     if (boundary.requirements.preflight_validation === 'disabled') return;
-    const resolved = registry.resolve(manifest, boundary);
+    const resolved = proofsOf(boundary, manifest, providers);
     if (Array.isArray(resolved)) this.#proofs = resolved;
     else this.#fault = resolved;
   }

@@ -1,15 +1,15 @@
-import type { Monitor } from '../boundary/monitor.js';
+import type { BoundaryMonitor } from '../boundary/monitor.js';
 import { priorityOf } from '../policy/control.js';
 import { permitted } from '../policy/decider.js';
 import type { Fault } from '../protocol/reasons.js';
 import type { Revocations } from '../protocol/revocations.js';
+import type { Regime } from './active-bundle.js';
 import type { Admission } from './admission.js';
 import { type Approvals, lapseOf, type Waiting } from './approvals.js';
 import type { Journal } from './journal.js';
 import { PerEnactment } from './per-enactment.js';
 import type { Pipeline } from './pipeline.js';
 import type { Proposal } from './ports.js';
-import type { Regime } from './regime.js';
 import type { InEffect, Stops } from './stops.js';
 
 export interface DispatchContext {
@@ -41,7 +41,7 @@ export class Dispatcher {
 
   /** One attestation serves all the proposals that arrived together. */
   take(proposals: Proposal[]): void {
-    const attested = new Set<Monitor>();
+    const attested = new Set<BoundaryMonitor>();
     for (const proposal of proposals) {
       if (this.context.admission.admit(proposal.proposer)) this.#attestAndDecide(proposal, attested);
       else {
@@ -98,7 +98,7 @@ export class Dispatcher {
   }
 
   /** Decides now, or after the attestation that a `per_enactment` boundary needs. */
-  #attestAndDecide(proposal: Proposal, attested: Set<Monitor>, waiting?: Waiting): void {
+  #attestAndDecide(proposal: Proposal, attested: Set<BoundaryMonitor>, waiting?: Waiting): void {
     const { journal, live } = this.context;
     const monitor = live().watchOf.get(proposal.action)?.monitor;
     if (!monitor?.perEnactment || attested.has(monitor)) {

@@ -5,9 +5,9 @@ import { STATUS, type Status } from '../protocol/control.js';
 import type { Packet, Signed } from '../protocol/packet.js';
 import { demand, refusalCode } from '../protocol/reasons.js';
 import type { Revocations } from '../protocol/revocations.js';
+import type { Regime } from './active-bundle.js';
 import { Peer } from './peer.js';
 import type { Receipts } from './receipts.js';
-import type { Regime } from './regime.js';
 import type { Stops } from './stops.js';
 
 const STAGING_MS = 5000;

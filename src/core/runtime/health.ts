@@ -1,8 +1,8 @@
 import type { Fault } from '../protocol/reasons.js';
+import type { Watch } from './boundary-health.js';
 import type { Holds } from './holds.js';
 import type { Journal } from './journal.js';
 import type { Stops } from './stops.js';
-import type { Watch } from './watch.js';
 
 /** Records each change of a boundary's health, and stops its targets when it turns unhealthy (INV-PEB-6). */
 export class Health {

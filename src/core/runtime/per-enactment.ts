@@ -1,21 +1,21 @@
-import type { Monitor } from '../boundary/monitor.js';
+import type { BoundaryMonitor } from '../boundary/monitor.js';
 
 /** Holds decisions back until an attestation that began after their proposals arrived has finished. */
 export class PerEnactment {
   /** For each attestation under way, the decisions that came too late for it. */
-  readonly #late = new Map<Monitor, (() => void)[]>();
+  readonly #late = new Map<BoundaryMonitor, (() => void)[]>();
 
   /** `turn` runs and commits the decisions that a slow provider held up. */
   constructor(private readonly turn: (work: () => void) => void) {}
 
   /** Returns whether it has decided already, in which case that attestation also serves the rest of the batch. */
-  after(monitor: Monitor, decide: () => void): boolean {
+  after(monitor: BoundaryMonitor, decide: () => void): boolean {
     const late = this.#late.get(monitor);
     late?.push(decide);
     return !late && this.#attest(monitor, [decide]);
   }
 
-  #attest(monitor: Monitor, decisions: (() => void)[]): boolean {
+  #attest(monitor: BoundaryMonitor, decisions: (() => void)[]): boolean {
     const pending = monitor.attest();
     const decideAll = () => {
       const late = this.#late.get(monitor) ?? [];

@@ -14,18 +14,18 @@ import { toLossless } from '../protocol/lossless.js';
 import { boundaryFault, type Fault } from '../protocol/reasons.js';
 import type { Revocations } from '../protocol/revocations.js';
 import { seal } from '../protocol/signing.js';
+import type { Regime } from './active-bundle.js';
 import type { Admission } from './admission.js';
 import type { Approvals, Waiting } from './approvals.js';
+import type { Watch } from './boundary-health.js';
 import type { Health } from './health.js';
 import type { Holds } from './holds.js';
 import type { Journal } from './journal.js';
 import type { Proposal } from './ports.js';
 import type { Receipts } from './receipts.js';
 import type { DecisionRecord } from './records.js';
-import type { Regime } from './regime.js';
 import type { States } from './states.js';
 import type { InEffect, Stops } from './stops.js';
-import type { Watch } from './watch.js';
 
 export interface PipelineContext {
   instance: string;

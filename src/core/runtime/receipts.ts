@@ -6,10 +6,10 @@ import type { Keyring } from '../protocol/keyring.js';
 import type { Signed } from '../protocol/packet.js';
 import { boundaryFault, type Fault, refusalCode } from '../protocol/reasons.js';
 import { RECEIPT, type Receipt } from '../protocol/receipt.js';
-import { checkReceipt, type Expected, safeActionIn } from './check-receipt.js';
 import type { Journal } from './journal.js';
 import type { Outcome } from './ports.js';
-import type { DecisionRecord, LogRecord } from './records.js';
+import { type DecisionRecord, type LogRecord, recordNumberOf } from './records.js';
+import { checkReceipt, type Expected, safeActionIn } from './verify-receipt.js';
 
 /** How long after an envelope expires its receipt may take. */
 const GRACE_MS = 2 * SILENCE_MS;
@@ -221,10 +221,6 @@ export class Receipts {
     const { journal } = this.context;
     journal.record({ type: 'deviation', at: journal.clock.now(), adapter, decision_id, ...fault });
   }
-}
-
-export function recordNumberOf(decisionId: string): number {
-  return Number(/-(\d{1,15})$/.exec(decisionId)?.[1] ?? 0);
 }
 
 function expectedBy({ envelope, boundary }: DecisionRecord): Expected | undefined {

@@ -159,3 +159,8 @@ export type LogRecord =
   /** For the messages of a state, `proposer` is `state.NAME`. */
   | { type: 'dropped'; at: number; proposer: string; cause: string; count: number }
   | ({ type: 'checkpoint' | 'seal'; at: number } & Signed);
+
+/** A decision's id ends in the number of its record. Gives 0, which no record has, for any other text. */
+export function recordNumberOf(decisionId: string): number {
+  return Number(/-(\d{1,15})$/.exec(decisionId)?.[1] ?? 0);
+}

@@ -1,10 +1,10 @@
 import { type Review, review } from '../policy/review.js';
 import type { Fault } from '../protocol/reasons.js';
 import type { Revocations } from '../protocol/revocations.js';
+import type { Regime } from './active-bundle.js';
 import type { Admission } from './admission.js';
 import type { Journal } from './journal.js';
 import type { Pipeline } from './pipeline.js';
-import type { Regime } from './regime.js';
 import type { States } from './states.js';
 import type { InEffect, Stops } from './stops.js';
 

@@ -14,8 +14,10 @@ import { boundaryFault, refusalCode } from '../protocol/reasons.js';
 import { Revocations, revokersOf } from '../protocol/revocations.js';
 import type { Signer } from '../protocol/signing.js';
 import type { Log } from '../store/log.js';
+import { type Extensions, type Regime, regimeOf } from './active-bundle.js';
 import { Admission } from './admission.js';
 import { Approvals } from './approvals.js';
+import type { BoundaryReport } from './boundary-health.js';
 import { Dispatcher, refuseOutright } from './dispatcher.js';
 import { Fleet } from './fleet.js';
 import { Health } from './health.js';
@@ -25,11 +27,9 @@ import { Pipeline } from './pipeline.js';
 import type { Intake, Proposal } from './ports.js';
 import { Receipts } from './receipts.js';
 import type { LogRecord } from './records.js';
-import { type Extensions, type Regime, regimeOf } from './regime.js';
 import { type ReviewContext, reviewAll } from './reviewer.js';
 import { States } from './states.js';
 import { Stops } from './stops.js';
-import type { BoundaryReport } from './watch.js';
 
 /** How often the owner calls `tick`. */
 export const TICK_MS = 25;

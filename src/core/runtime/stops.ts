@@ -5,9 +5,9 @@ import type { Basis } from '../policy/review.js';
 import { SILENCE_MS } from '../protocol/control.js';
 import type { Envelope } from '../protocol/envelope.js';
 import type { Fault } from '../protocol/reasons.js';
+import type { Regime } from './active-bundle.js';
 import type { Journal } from './journal.js';
 import type { Outcome } from './ports.js';
-import type { Regime } from './regime.js';
 
 /** An authorization that the target may still be carrying out. */
 export interface InEffect {

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../core/protocol/canonical.js';
 import type { Signed } from '../../core/protocol/packet.js';
-import { recordNumberOf } from '../../core/runtime/receipts.js';
 import type { DecisionRecord, DeviationRecord, LogRecord, ReceiptRecord } from '../../core/runtime/records.js';
+import { recordNumberOf } from '../../core/runtime/records.js';
 import type { LogReader } from '../../core/store/log.js';
 import { type Numbers, numbersOf, WINDOW_MS } from './browser/numbers.js';
 

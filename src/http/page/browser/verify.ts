@@ -8,7 +8,7 @@ import type { Envelope } from '../../../core/protocol/envelope.js';
 import type { Role, TrustedKey } from '../../../core/protocol/keyring.js';
 import type { Signed } from '../../../core/protocol/packet.js';
 import type { Receipt } from '../../../core/protocol/receipt.js';
-import { checkReceipt, type Expected, safeActionIn } from '../../../core/runtime/check-receipt.js';
+import { checkReceipt, type Expected, safeActionIn } from '../../../core/runtime/verify-receipt.js';
 import type { Evidence } from '../sample.js';
 import { type Numbers, numbersOf } from './numbers.js';
 

@@ -1,4 +1,4 @@
-import type { BoundaryReport } from '../../../core/runtime/watch.js';
+import type { BoundaryReport } from '../../../core/runtime/boundary-health.js';
 import { clock, element, table } from './dom.js';
 import type { History } from './history.js';
 

@@ -1,6 +1,5 @@
-import { Monitor } from '../boundary/monitor.js';
+import { BoundaryMonitor } from '../boundary/monitor.js';
 import type { Provider } from '../boundary/provider.js';
-import { Registry } from '../boundary/registry.js';
 import type { Clock } from '../clock.js';
 import { InterlockError } from '../errors.js';
 import type { Bundle } from '../manifest/bundle.js';
@@ -11,9 +10,9 @@ import { type ListedKeys, withWindow } from '../protocol/key-window.js';
 import { Keyring, type TrustedKey } from '../protocol/keyring.js';
 import type { Revocations } from '../protocol/revocations.js';
 import type { Signer } from '../protocol/signing.js';
+import { Watch } from './boundary-health.js';
 import type { Fleet } from './fleet.js';
 import { LinkKeys } from './link-keys.js';
-import { Watch } from './watch.js';
 
 export type Extensions = (PolicyExtensions & { providers?: Provider[] })[];
 
@@ -32,9 +31,9 @@ export interface Regime {
   isolation: Map<string, Isolation & { name: string }>;
 }
 
-export function monitorsOf(manifest: Manifest, extensions: Extensions, clock: Clock): Monitor[] {
-  const registry = new Registry(extensions.flatMap(({ providers }) => providers ?? []));
-  return manifest.execution_boundaries.map((boundary) => new Monitor(boundary, manifest, registry, clock));
+export function monitorsOf(manifest: Manifest, extensions: Extensions, clock: Clock): BoundaryMonitor[] {
+  const providers = extensions.flatMap((extension) => extension.providers ?? []);
+  return manifest.execution_boundaries.map((boundary) => new BoundaryMonitor(boundary, manifest, providers, clock));
 }
 
 /** Compiles a manifest and proves its boundaries. Throws unless the policy and every required boundary hold. */
@@ -42,7 +41,7 @@ export async function preflight(
   manifest: Manifest,
   extensions: Extensions,
   clock: Clock,
-): Promise<{ policy: Policy; monitors: Monitor[] }> {
+): Promise<{ policy: Policy; monitors: BoundaryMonitor[] }> {
   const { policy, problems } = compilePolicy(manifest, extensions);
   const monitors = monitorsOf(manifest, extensions, clock);
   const faults = await Promise.all(monitors.map((monitor) => monitor.preflight()));

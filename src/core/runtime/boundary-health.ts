@@ -1,4 +1,4 @@
-import type { Monitor } from '../boundary/monitor.js';
+import type { BoundaryMonitor } from '../boundary/monitor.js';
 import type { Validation } from '../boundary/provider.js';
 import type { Bundle } from '../manifest/bundle.js';
 import { targetName } from '../manifest/parties.js';
@@ -27,7 +27,7 @@ export class Watch {
   #stamped: Validation | undefined;
 
   constructor(
-    readonly monitor: Monitor,
+    readonly monitor: BoundaryMonitor,
     readonly peer: Peer,
     private readonly bundle: Bundle,
   ) {
