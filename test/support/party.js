@@ -14,7 +14,7 @@ const publisher = (topic, type) => endpoint(topic, () => driver.publisher(topic,
 const orders = {
   /** Takes more orders from a module's `ordersFor`. */
   learn: async (url) => void Object.assign(orders, (await import(url)).ordersFor(driver, publisher)),
-  listeners: (topic, type) => publisher(topic, type).listeners(),
+  listeners: (topic, type) => publisher(topic, type).subscriptionCount(),
   publish: (topic, type, message) => publisher(topic, type).publish(message),
   /** Publishes until called again for the topic. Without a message, it goes silent. */
   stream(topic, type, message, everyMs = 20) {

@@ -25,7 +25,10 @@ function planner(driver: Driver): void {
   driver.subscribe(topics.decisions, 'interlock_msgs/msg/Decision', QOS, (samples) => {
     for (const { message } of samples) tell({ decision: message });
   });
-  setInterval(() => tell({ listeners: Math.min(proposals.listeners(), driver.writers(topics.decisions).length) }), 50);
+  setInterval(
+    () => tell({ listeners: Math.min(proposals.subscriptionCount(), driver.writers(topics.decisions).length) }),
+    50,
+  );
   process.on('message', (order: Order) => {
     if ('propose' in order) return proposals.publish(twist(order.propose));
     // The proposal publisher above is the control: the same call, on a topic that this enclave is granted.
@@ -55,7 +58,7 @@ function base(driver: Driver): void {
   setInterval(() => {
     scan.publish(openFloor);
     estop.publish({ data: false });
-    tell({ listeners: Math.min(scan.listeners(), estop.listeners()) });
+    tell({ listeners: Math.min(scan.subscriptionCount(), estop.subscriptionCount()) });
   }, 50);
 }
 

@@ -2,8 +2,9 @@
 import type { Finding } from '../../core/boundary/provider.js';
 import type { Manifest, State } from '../../core/manifest/schema.js';
 import type { Sample } from '../../ros2/drivers/driver.js';
+import { missingQos } from '../../ros2/drivers/qos.js';
 import { isDate, stampIn } from '../../ros2/stamps.js';
-import { lacking, stateQos } from '../../ros2/transports/state.js';
+import { stateQos } from '../../ros2/transports/state.js';
 import { resolveName } from '../../sros2/names.js';
 import { problem, remark } from './finding.js';
 import { type Graph, typeFindings, UNSEEN } from './peers.js';
@@ -34,7 +35,7 @@ export function stateFindings(graph: Graph, manifest: Manifest, id: string, watc
   }
   const findings = typeFindings(topic, state.schema, writers, (theirs) => `Set ${key}.schema to ${theirs}.`);
   const qos = stateQos(state);
-  for (const lack of writers.flatMap((writer) => lacking(qos, writer) ?? [])) {
+  for (const lack of writers.flatMap((writer) => missingQos(qos, writer) ?? [])) {
     const message = `A publisher of ${topic} lacks ${lack}, so the runtime does not match it.`;
     const keys = state.on_change ? `on_change, max_age_ms or options.latched of ${key}` : `${key}.options.latched`;
     findings.push(problem('qos-mismatch', message, `Give it that, or change ${keys}.`));

@@ -66,7 +66,7 @@ export interface Publisher extends Endpoint {
   /** Does not wait for a slow reader. */
   publish(message: Message): void;
   /** Matched subscriptions. */
-  listeners(): number;
+  subscriptionCount(): number;
 }
 
 export interface Client extends Endpoint {

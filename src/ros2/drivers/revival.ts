@@ -1,4 +1,5 @@
 import type { Driver, Endpoint, Peer, SubscribeOptions } from './driver.js';
+import { missingQos } from './qos.js';
 
 const CHECK_MS = 100;
 /** A probe that brought nothing is replaced after this many checks. */
@@ -17,8 +18,7 @@ export function withRevival(driver: Driver): Driver {
       const subscription = driver.subscribe(topic, type, options, receive);
       const { reliable, latched, leaseMs } = options;
       if (leaseMs === undefined || !latched) return subscription;
-      const matches = (writer: Peer) =>
-        writer.type === type && writer.latched && (writer.reliable || !reliable) && writer.leaseMs <= leaseMs;
+      const matches = (writer: Peer) => writer.type === type && !missingQos(options, writer);
       let probe: Endpoint | undefined;
       let checks = 0;
       const timer = setInterval(() => {

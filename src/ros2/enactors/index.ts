@@ -47,7 +47,7 @@ function topicEnactor(driver: Driver, name: string, type: string, boundary: Boun
   });
   return {
     enact: (value) => publisher.publish(addHeader ? withHeader(value) : value),
-    listeners: () => publisher.listeners(),
+    listeners: () => publisher.subscriptionCount(),
     lossy: () => driver.readers(name).some(({ reliable }) => !reliable),
     rivals: rivalsOn(driver, name, boundary),
     close() {

@@ -4,7 +4,8 @@ import type { Manifest, State } from '../../core/manifest/schema.js';
 import { DISCOVERY_LEASE_MS, type Origin } from '../../core/policy/publishers.js';
 import type { Runtime } from '../../core/runtime/runtime.js';
 import { resolveName } from '../../sros2/names.js';
-import type { Driver, Endpoint, Peer, Sample, SubscribeOptions } from '../drivers/driver.js';
+import type { Driver, Endpoint, Sample, SubscribeOptions } from '../drivers/driver.js';
+import { missingQos } from '../drivers/qos.js';
 import { messageShape } from '../interfaces.js';
 import { Dating } from '../stamps.js';
 import { simulatedClock } from './simulated-clock.js';
@@ -34,13 +35,6 @@ export function stateQos(state: State, fields?: string[]): SubscribeOptions {
     maxBytes: MAX_STATE_BYTES,
     fields,
   };
-}
-
-/** What a publisher lacks that the subscription asks for. It is then not heard, whatever it says. */
-export function lacking(qos: SubscribeOptions, writer: Peer): string | undefined {
-  if (qos.reliable && !writer.reliable) return 'reliable QoS';
-  if (qos.latched && !writer.latched) return 'transient-local QoS';
-  return writer.leaseMs > (qos.leaseMs ?? Infinity) ? `a liveliness lease of at most ${qos.leaseMs} ms` : undefined;
 }
 
 export interface StateEndpoint extends Endpoint {
@@ -110,7 +104,7 @@ export function followState(
       qos.reliable &&
       driver
         .writers(topic)
-        .map((writer) => lacking(qos, writer))
+        .map((writer) => missingQos(qos, writer))
         .find(Boolean);
     feed.countPublishers(name, alive, lack ? `has a publisher that is not heard, for want of ${lack}` : undefined);
     // Latched publishers may never speak again unasked, and the runtime must learn which of them are left, or back.

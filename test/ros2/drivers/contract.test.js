@@ -61,7 +61,7 @@ for (const [name, peerName] of PAIRS) {
       async function loop(topic, type, options) {
         const seen = keep(collect(driver, topic, type, options));
         const publisher = keep(driver.publisher(topic, type, RELIABLE));
-        await until(() => publisher.listeners() === 1);
+        await until(() => publisher.subscriptionCount() === 1);
         return Object.assign(seen, { publish: (message) => publisher.publish(message) });
       }
 
@@ -109,7 +109,7 @@ for (const [name, peerName] of PAIRS) {
             for (let count = 0; count < 300; count++) flood.publish({ data: 'more' });
           }),
         );
-        await until(() => flood.listeners());
+        await until(() => flood.subscriptionCount());
         flood.publish({ data: 'first' });
         await until(() => flooded > 2000);
         quiet.publish({ data: 'heard' });

@@ -45,7 +45,7 @@ for (const name of ['cyclonedds', 'rclnodejs']) {
     it('refuses a trajectory of empty points that is under maxBytes on the wire', async () => {
       const seen = keep(collect(suite.driver, '/plan', TRAJECTORY, { maxBytes: 2 ** 20 }));
       const publisher = keep(suite.driver.publisher('/plan', TRAJECTORY, RELIABLE));
-      await until(() => publisher.listeners());
+      await until(() => publisher.subscriptionCount());
       publisher.publish(emptyTrajectory(40_000));
       publisher.publish(emptyTrajectory(3));
       await until(() => seen.messages.length);

@@ -20,7 +20,7 @@ for (const name of ['cyclonedds', 'rclnodejs']) {
         const peer = suite.run(print, topic);
         const heard = () => [...peer.output.matchAll(/heard (\w+)/g)].map(([, data]) => data);
         async function say(publisher, data) {
-          await until(() => publisher.listeners() === 1, 'the peer to subscribe');
+          await until(() => publisher.subscriptionCount() === 1, 'the peer to subscribe');
           publisher.publish({ data });
           await until(() => heard().includes(data), `"${data}" to be heard`);
         }

@@ -63,7 +63,7 @@ export class Node {
         dds.write_flush(handle);
         Promise.resolve().then(endBurst);
       },
-      listeners: () => Math.max(0, dds.get_matched_subscriptions(handle, null, 0)),
+      subscriptionCount: () => Math.max(0, dds.get_matched_subscriptions(handle, null, 0)),
       close: this.own(close),
     };
   }

@@ -39,7 +39,7 @@ export class Topics {
       publish(message) {
         if (endpoint.open) publish(struct, encode(message));
       },
-      listeners: () => (endpoint.open ? countOf('rcl_publisher_get_subscription_count', struct) : 0),
+      subscriptionCount: () => (endpoint.open ? countOf('rcl_publisher_get_subscription_count', struct) : 0),
       close: endpoint.close,
     };
   }

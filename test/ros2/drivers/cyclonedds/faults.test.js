@@ -30,7 +30,7 @@ describe('cyclonedds under faults', () => {
     mkdirSync(join(folder, 'std_msgs/msg'), { recursive: true });
     writeFileSync(join(folder, 'std_msgs/msg/String.msg'), definition);
     const body = `const publisher = driver.publisher('/text', '${STRING}', ${JSON.stringify(RELIABLE)});
-      while (!publisher.listeners()) await new Promise((resolve) => setTimeout(resolve, 5));
+      while (!publisher.subscriptionCount()) await new Promise((resolve) => setTimeout(resolve, 5));
       for (const message of ${JSON.stringify(messages)}) publisher.publish(message);`;
     script(body, { AMENT_PREFIX_PATH: '', INTERLOCK_INTERFACE_PATH: folder, ...env });
   }

@@ -115,7 +115,7 @@ export function collect(driver, topic, type, options) {
 export async function echoed(driver, type, options) {
   const seen = collect(driver, `/from/${type}`, type, options);
   const publisher = driver.publisher(`/to/${type}`, type, RELIABLE);
-  await until(() => publisher.listeners() > 0, `the peer to subscribe to ${type}`);
+  await until(() => publisher.subscriptionCount() > 0, `the peer to subscribe to ${type}`);
   const { close } = seen;
   return Object.assign(seen, {
     publish: (message) => publisher.publish(message),

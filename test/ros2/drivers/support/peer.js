@@ -10,7 +10,7 @@ const driver = await openDriver(task.driver, task.options);
 for (const type of task.types) {
   const publisher = driver.publisher(`/from/${type}`, type, RELIABLE);
   const matched = async () => {
-    while (publisher.listeners() === 0) await sleep(5, undefined, { ref: false });
+    while (publisher.subscriptionCount() === 0) await sleep(5, undefined, { ref: false });
   };
   let queue = Promise.resolve();
   driver.subscribe(`/to/${type}`, type, RELIABLE, (samples) => {
