@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
 import { DryRun } from '../dist/core/policy/dry-run.js';
-import { compileManifest } from '../dist/deployment/manifest-file.js';
+import { compileManifest } from '../dist/nodes/compile-manifest.js';
 import { writeKeystore } from '../dist/sros2/keystore/write.js';
 import { Deployment, twist } from '../test/support/deployment.js';
 import { CLI, interlock, scratch } from '../test/support/process.js';

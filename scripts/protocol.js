@@ -9,7 +9,7 @@ import { DirectiveSchema, RevocationSchema, StatusSchema } from '../dist/core/pr
 import { EnvelopeSchema } from '../dist/core/protocol/envelope.js';
 import { ReceiptSchema } from '../dist/core/protocol/receipt.js';
 import { CheckpointSchema } from '../dist/core/store/chain.js';
-import { TrustSchema } from '../dist/deployment/trust.js';
+import { TrustSchema } from '../dist/deployment/keys/trust.js';
 import { AUTHORIZATIONS, CANONICAL, DOCUMENTS, SETUP } from '../test/core/protocol/vectors.js';
 
 const SCHEMAS = {

@@ -3,10 +3,11 @@ export { type Enactment, EnactmentFailure, type Enactor } from './core/adapter/e
 export type { Domain } from './core/domain.js';
 export { InterlockError } from './core/errors.js';
 export type { Json, JsonObject } from './core/protocol/canonical.js';
-export { activateBundle, buildBundle, readBundle } from './deployment/bundles.js';
-export { type InitOptions, initDeployment, provision } from './deployment/init.js';
-export type { Report } from './deployment/reporter.js';
+export { readBundle } from './deployment/bundles/read.js';
+export type { InitOptions } from './deployment/manifest/template.js';
 export { type AdapterSettings, runAdapter, startAdapter } from './nodes/adapter.js';
 export { auditDeployment, type BoundaryAudit } from './nodes/audit.js';
+export { activateBundle, buildBundle, initDeployment, provision } from './nodes/deployment.js';
 export type { NodeSettings, RunningNode } from './nodes/node.js';
 export { type RuntimeSettings, runRuntime, startRuntime } from './nodes/runtime.js';
+export type { Report } from './os/reporter.js';

@@ -5,7 +5,7 @@ import * as fs from 'node:fs';
 import { userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import { canonical, Keyring, RECEIPT, seal } from '../dist/core/index.js';
-import { loadSigner } from '../dist/deployment/trust.js';
+import { loadSigner } from '../dist/deployment/keys/trust.js';
 import { readBundle } from '../dist/index.js';
 import { writeKeystore } from '../dist/sros2/index.js';
 import { socketCarrier } from '../dist/unix/link.js';

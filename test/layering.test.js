@@ -42,6 +42,9 @@ describe('layering', () => {
     const modules = readFileSync(loaded, 'utf8');
     assert.match(modules, /dist\/nodes\/runtime\.js/);
     // The SROS 2 proof shares the helpers that read users and file modes.
-    assert.deepEqual(modules.match(/dist\/(kubernetes\/\w+|unix\/(index|provider|link|entrance|sandbox))\.js/g), null);
+    assert.deepEqual(
+      modules.match(/dist\/(kubernetes\/\w+|unix\/(index|provider|link)|os\/sandbox\/\w+|http\/socket-proposals)\.js/g),
+      null,
+    );
   });
 });

@@ -26,6 +26,8 @@ export interface Domain extends PolicyExtensions {
   providers?: Provider[];
   /** What is wrong with a manifest in this domain's terms, when its bundle is built. */
   check?(manifest: Manifest): Iterable<Problem>;
+  /** Writes the identities that the manifest's parties need in this domain, when a folder is provisioned. */
+  writeCredentials?(manifest: Manifest): Promise<void>;
   /** Throws unless this process is the boundary's adapter. It is asked before any enactor is opened, your own too. */
   confirmIdentity?(boundary: Boundary): Promise<void>;
   /** Opens the built-in enactor of a boundary's target, if the target's kind is this domain's. */

@@ -5,8 +5,8 @@ import { ChainVerifier, checkpointLine, GENESIS } from '../core/store/chain.js';
 import { LogReader } from '../core/store/log.js';
 import { linesOf } from '../os/lines.js';
 import { layout } from './files.js';
-import { type InboxRevocations, readRevocations } from './revoked.js';
-import { loadSigner, readTrust } from './trust.js';
+import { type InboxRevocations, readRevocations } from './inbox/revocations.js';
+import { loadSigner, readTrust } from './keys/trust.js';
 
 export function openLog(dir: string): LogReader {
   const file = layout.log(dir);

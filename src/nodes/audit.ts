@@ -5,7 +5,7 @@ import { targetName } from '../core/manifest/parties.js';
 import type { Fault } from '../core/protocol/reasons.js';
 import { monitorsOf } from '../core/runtime/active-bundle.js';
 import { layout } from '../deployment/files.js';
-import { readManifest } from '../deployment/manifest-file.js';
+import { readManifest } from '../deployment/manifest/read.js';
 import { Domains } from './domains.js';
 
 export interface BoundaryAudit {

@@ -49,3 +49,17 @@ export class Domains {
     for (const domain of this.#loaded.values()) for (const provider of domain.providers ?? []) provider.close?.();
   }
 }
+
+/** Runs `work` with a manifest's domains, and closes them afterwards. */
+export async function withDomains<T>(
+  settings: { dir: string; extensions?: Domain[]; at?: number },
+  manifest: Manifest,
+  work: (domains: Domain[]) => T | Promise<T>,
+): Promise<T> {
+  const domains = new Domains(settings.dir, settings.extensions, settings.at);
+  try {
+    return await work(await domains.for(manifest));
+  } finally {
+    domains.close();
+  }
+}

@@ -5,7 +5,7 @@ import type { Policy } from '../core/policy/compile.js';
 import { convertedFields } from '../core/policy/readings.js';
 import type { Link, Packet } from '../core/protocol/packet.js';
 import type { Runtime } from '../core/runtime/runtime.js';
-import type { Report } from '../deployment/reporter.js';
+import type { Report } from '../os/reporter.js';
 import { proposesOverRos, usesRos } from '../sros2/names.js';
 import { overRos, type Transports } from './transports.js';
 

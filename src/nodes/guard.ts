@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { UNHEARD_MS } from '../core/adapter/lane.js';
-import type { Report } from '../deployment/reporter.js';
+import type { Report } from '../os/reporter.js';
 
 /** Set for the process that a guard starts, as `CAUSE:ADAPTER`. */
 const VARIABLE = 'INTERLOCK_LAST_STOP';

@@ -4,7 +4,7 @@ import { InterlockError } from '../core/errors.js';
 import { IN_MEMORY, takeLock } from '../core/store/database.js';
 import { Ledger } from '../core/store/ledger.js';
 import { layout, makeStateFolder } from '../deployment/files.js';
-import type { Report } from '../deployment/reporter.js';
+import type { Report } from '../os/reporter.js';
 
 /**
  * An adapter that starts only to stop its targets waits this long for them, and then repeats the stop for late ones.

@@ -1,7 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 import type { Domain } from '../core/domain.js';
 import { messageOf } from '../core/errors.js';
-import { consoleReporter, type Report } from '../deployment/reporter.js';
+import { consoleReporter, type Report } from '../os/reporter.js';
 import type { DriverName } from '../ros2/drivers/driver.js';
 
 export interface NodeSettings {

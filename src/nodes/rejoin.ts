@@ -1,4 +1,4 @@
-import type { Report } from '../deployment/reporter.js';
+import type { Report } from '../os/reporter.js';
 import { Lifetime, type RunningNode } from './node.js';
 
 /** Seconds of silence that a session bears once it has heard the other end: just over the DDS lease. */

@@ -4,15 +4,16 @@ import { attempt, messageOf } from '../core/errors.js';
 import type { LogRecord } from '../core/runtime/records.js';
 import { Runtime, TICK_MS } from '../core/runtime/runtime.js';
 import { Log } from '../core/store/log.js';
-import { peekAt } from '../deployment/bundle-files.js';
+import { BUILD_AND_ACTIVATE } from '../deployment/bundles/read.js';
+import { peekAt } from '../deployment/bundles/revisions.js';
 import { changeDetector, layout, makeStateFolder, readSigned, writeWhole } from '../deployment/files.js';
-import { inboxReader } from '../deployment/inbox.js';
-import { obeyOrders } from '../deployment/orders.js';
-import type { Report } from '../deployment/reporter.js';
-import { loadSigner } from '../deployment/trust.js';
-import { trustSource } from '../deployment/trust-source.js';
+import { inboxReader } from '../deployment/inbox/inbox.js';
+import { obeyOrders } from '../deployment/inbox/orders.js';
+import { loadSigner } from '../deployment/keys/trust.js';
+import { trustSource } from '../deployment/keys/trust-source.js';
 import { pageToken } from '../http/page/token.js';
 import { serveStatus } from '../http/status.js';
+import type { Report } from '../os/reporter.js';
 import { usesRos } from '../sros2/names.js';
 import { Domains } from './domains.js';
 import { Endpoints } from './endpoints.js';
@@ -69,7 +70,7 @@ export async function startRuntime(settings: RuntimeSettings): Promise<RunningNo
   /** Whatever comes of it, the endpoints end up as the live bundle needs them. */
   const takeUpActive = async (): Promise<void> => {
     try {
-      await runtime.activate(readSigned(active, 'Run `interlock bundle build` and `interlock bundle activate`'));
+      await runtime.activate(readSigned(active, `Run ${BUILD_AND_ACTIVATE}`));
     } catch (error) {
       const fallback = runtime.bundle ? undefined : runtime.lastGood();
       if (!runtime.bundle && (!fallback || fallback.body === attempt(() => readSigned(active).body))) throw error;

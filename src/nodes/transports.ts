@@ -46,7 +46,7 @@ export class Transports {
       this.#entrances.get(via) ??
       (via === 'http'
         ? (await import('../http/proposals.js')).httpEntrance(this.settings.dir)
-        : (await import('../unix/entrance.js')).socketEntrance(this.settings.dir));
+        : (await import('../http/socket-proposals.js')).socketEntrance(this.settings.dir));
     this.#entrances.set(via, entrance);
     return entrance;
   }

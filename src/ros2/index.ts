@@ -12,6 +12,10 @@ export function rosDomain(dir: string, at?: number): Domain {
     ...robotPolicies,
     providers: [sros2Provider(dir, at)],
     check: rosProblems,
+    async writeCredentials(manifest) {
+      const { createFromDeployment } = await import('../sros2/keystore/deployment.js');
+      await createFromDeployment(dir, manifest);
+    },
     schema(name) {
       if (name === JOINT_STATE) return { shape: messageShape(name), join: joinJointStates };
       if (name.includes('/msg/')) return { shape: messageShape(name), setpoint: name === TWIST };

@@ -4,8 +4,8 @@ import { type Enactment, EnactmentFailure, type Enactor } from '../core/adapter/
 import type { JsonObject } from '../core/protocol/canonical.js';
 import { withinScope } from '../core/protocol/envelope.js';
 import { O_PATH } from '../os/libc.js';
-import { overlap } from './paths.js';
-import { CODE_FILE } from './sandbox.js';
+import { overlap } from '../os/paths.js';
+import { CODE_FILE } from '../os/sandbox/bubblewrap.js';
 import { type ExecutionRequest, isLoaderVariable, problemIn, TARGETS } from './schemas.js';
 import { type Result, supervise } from './supervise.js';
 

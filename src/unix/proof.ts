@@ -9,10 +9,10 @@ import { canGain, opens, READ, SEARCH, WRITE } from '../os/access.js';
 import { accountOf, allAccounts } from '../os/accounts.js';
 import { Tag } from '../os/acl.js';
 import { type Inode, resolvePath, unlessGone } from '../os/files.js';
+import { overlap } from '../os/paths.js';
 import { EVERYONE, type Principal, principalOf, privilegeOf, runningProcesses } from '../os/principals.js';
-import { overlap } from './paths.js';
+import { findBubblewrap } from '../os/sandbox/bubblewrap.js';
 import { describe, type Place, placeAt, wayIn } from './places.js';
-import { findBubblewrap } from './sandbox.js';
 
 /** The parts of a deployment folder that decide what is enacted. */
 const GUARDED = ['trust.yaml', 'manifest.yaml', 'keys', 'bundles', 'inbox', 'state', 'run'];

@@ -1,6 +1,6 @@
 import type { Schema, SchemaValidator } from '../core/policy/extensions.js';
 import type { Shape } from '../core/policy/shape.js';
-import { normalised } from './paths.js';
+import { normalised } from '../os/paths.js';
 
 export type ExecutionRequest = {
   mode: string;

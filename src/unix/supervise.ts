@@ -7,12 +7,14 @@ import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { EnactmentFailure } from '../core/adapter/enactor.js';
 import { closeAllOnExec, memoryFile, pipe } from '../os/libc.js';
-import { commandOf, Fd, findBubblewrap, type Job, optionsOf } from './sandbox.js';
-import { MAX_TIME_MS } from './schemas.js';
-import { seccompFilter } from './seccomp.js';
+import { commandOf, Fd, findBubblewrap, optionsOf, type SandboxJob } from '../os/sandbox/bubblewrap.js';
+import { seccompFilter } from '../os/sandbox/seccomp.js';
+import { MAX_TIME_MS, type TARGETS } from './schemas.js';
 
 /** Two of these fit in a receipt, even if every byte needs an escape. */
 const MAX_EXCERPT_BYTES = 8192;
+
+type Job = SandboxJob & { limits: typeof TARGETS.unix_process.limits };
 
 export type Result = Record<string, string | number>;
 

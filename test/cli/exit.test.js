@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { initDeployment } from '../../dist/deployment/init.js';
+import { initDeployment } from '../../dist/nodes/deployment.js';
 import { CLI, interlock, ROOT, scratch, start } from '../support/process.js';
 
 /** Leaves V8's compiler thread with work for which it needs memory, and too much in use to get any without a collection. */

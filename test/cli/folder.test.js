@@ -3,9 +3,9 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { checkSuccession } from '../../dist/core/manifest/bundle.js';
-import { activateBundle, buildBundle, readBundle } from '../../dist/deployment/bundles.js';
-import { initDeployment, provision } from '../../dist/deployment/init.js';
-import { readTrust } from '../../dist/deployment/trust.js';
+import { readBundle } from '../../dist/deployment/bundles/read.js';
+import { readTrust } from '../../dist/deployment/keys/trust.js';
+import { activateBundle, buildBundle, initDeployment, provision } from '../../dist/nodes/deployment.js';
 import { shiftedClock, YEAR_MS } from '../support/clock-shift.js';
 import { CLI, interlock, ROOT, scratch, start, until } from '../support/process.js';
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { canonical, digest } from '../../dist/core/protocol/canonical.js';
-import { initDeployment } from '../../dist/deployment/init.js';
+import { initDeployment } from '../../dist/nodes/deployment.js';
 import { writeKeystore } from '../../dist/sros2/keystore/write.js';
 import { Deployment, PROPOSALS, TWIST, twist } from '../support/deployment.js';
 import { ROOT, scratch, until } from '../support/process.js';

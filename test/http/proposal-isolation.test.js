@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { digest } from '../../dist/core/protocol/canonical.js';
 import { httpEntrance } from '../../dist/http/proposals.js';
-import { socketEntrance } from '../../dist/unix/entrance.js';
+import { socketEntrance } from '../../dist/http/socket-proposals.js';
 import { scratch, until } from '../support/process.js';
 import { call, freePort, recordingIntake } from '../unix/support.js';
 import { crowd, emptyPoints, pipelined, requestText } from './clients.js';

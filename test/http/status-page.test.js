@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import Sqlite from 'better-sqlite3';
 import { canonical, digest, seal } from '../../dist/core/index.js';
 import { layout } from '../../dist/deployment/files.js';
-import { loadSigner, readTrust } from '../../dist/deployment/trust.js';
+import { loadSigner, readTrust } from '../../dist/deployment/keys/trust.js';
 import { CHROMIUM, launch } from '../support/browser.js';
 import { Deployment, PROPOSALS, smallManifest, TWIST, twist } from '../support/deployment.js';
 import { until } from '../support/process.js';

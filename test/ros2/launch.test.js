@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { initDeployment } from '../../dist/deployment/init.js';
+import { initDeployment } from '../../dist/nodes/deployment.js';
 import { Deployment, PROPOSALS, smallManifest, TWIST } from '../support/deployment.js';
 import { ROOT, ROS_SOURCED, scratch, until } from '../support/process.js';
 import { needsRosPeers } from './support/rmw.js';

@@ -5,9 +5,8 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse, stringify } from 'yaml';
 import { LogReader } from '../../dist/core/store/log.js';
-import { activateBundle, buildBundle } from '../../dist/deployment/bundles.js';
 import { layout } from '../../dist/deployment/files.js';
-import { provision } from '../../dist/deployment/init.js';
+import { activateBundle, buildBundle, provision } from '../../dist/nodes/deployment.js';
 import { LOOPBACK_ENV } from '../../dist/ros2/drivers/loopback.js';
 import { CLI, interlock, killWithChildren, ROOT, scratch, start, until } from './process.js';
 

@@ -4,7 +4,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { digest } from '../../dist/core/protocol/canonical.js';
-import { provision } from '../../dist/deployment/init.js';
+import { provision } from '../../dist/nodes/deployment.js';
 import { Deployment } from '../support/deployment.js';
 import { CLI, ROOT, start, until } from '../support/process.js';
 import { accounts, call, freePort, HAS_SANDBOX, IS_ROOT, openScratch } from './support.js';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { initDeployment } from '../../dist/deployment/init.js';
 import { startAdapter } from '../../dist/nodes/adapter.js';
+import { initDeployment } from '../../dist/nodes/deployment.js';
 import { scratch } from '../support/process.js';
 
 describe("a Unix adapter's identity", () => {

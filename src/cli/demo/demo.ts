@@ -4,7 +4,7 @@ import { boundaryOf } from '../../core/manifest/parties.js';
 import type { Manifest } from '../../core/manifest/schema.js';
 import type { LogRecord } from '../../core/runtime/records.js';
 import { LogReader } from '../../core/store/log.js';
-import { readBundle } from '../../deployment/bundles.js';
+import { readBundle } from '../../deployment/bundles/read.js';
 import { layout } from '../../deployment/files.js';
 import { liveStatus } from '../../http/status-client.js';
 import type { DriverName } from '../../ros2/drivers/driver.js';

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Finding } from '../../core/boundary/provider.js';
 import { messageOf } from '../../core/errors.js';
 import type { Bundle } from '../../core/manifest/bundle.js';
-import { readBundle } from '../../deployment/bundles.js';
+import { readBundle } from '../../deployment/bundles/read.js';
 import { layout } from '../../deployment/files.js';
 import { liveStatus } from '../../http/status-client.js';
 import type { DriverName } from '../../ros2/drivers/driver.js';

@@ -4,11 +4,11 @@ import type { Bundle } from '../../core/manifest/bundle.js';
 import { narrowed, windowProblem } from '../../core/protocol/key-window.js';
 import { validAt } from '../../core/protocol/keyring.js';
 import { keyId } from '../../core/protocol/signing.js';
-import { signersOf } from '../../deployment/bundle-signing.js';
+import { signersOf } from '../../deployment/bundles/signing.js';
 import { layout, readSigned } from '../../deployment/files.js';
-import { filesIn } from '../../deployment/inbox.js';
-import { readRevocations } from '../../deployment/revoked.js';
-import { readTrust } from '../../deployment/trust.js';
+import { filesIn } from '../../deployment/inbox/inbox.js';
+import { readRevocations } from '../../deployment/inbox/revocations.js';
+import { readTrust } from '../../deployment/keys/trust.js';
 import { problem, remark } from './finding.js';
 
 /** Further apart than the clocks of two hosts should ever be. */

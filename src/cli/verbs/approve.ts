@@ -17,7 +17,7 @@ export const define: Define = (command) =>
     .option('--yes', 'do not ask')
     .option('--as <owner>', 'whose approver key to use, where there are several')
     .action(async (id: string | undefined, options: { dir: string; json?: boolean; yes?: boolean; as?: string }) => {
-      const { approve, pendingApprovals } = await import('../../deployment/operator.js');
+      const { approve, pendingApprovals } = await import('../../deployment/inbox/operator.js');
       const waiting = pendingApprovals(options.dir);
       if (id === undefined)
         return answer(

@@ -8,7 +8,7 @@ import { withDir } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';
 
 type Options = { dir: string; json?: boolean; rollback?: boolean };
-const bundles = () => import('../../deployment/bundles.js');
+const bundles = () => import('../../nodes/deployment.js');
 
 export const define: Define = (command) => {
   command.description('sign a manifest, look into a bundle, or make one live');
@@ -30,7 +30,7 @@ export const define: Define = (command) => {
   verb('inspect', 'verify a bundle and show what it holds')
     .argument('[file]', 'by default the active bundle')
     .action(async (file: string | undefined, options: Options) => {
-      const bundle = (await bundles()).readBundle(options.dir, file);
+      const bundle = (await import('../../deployment/bundles/read.js')).readBundle(options.dir, file);
       const { manifest, digest, kid, iat, rollback_from, keys } = bundle;
       const result = {
         version: manifest.version,
@@ -50,7 +50,7 @@ export const define: Define = (command) => {
     .option('--rollback', 'sign leave to go back to a lower version')
     .action(async (file: string | undefined, options: Options) => {
       const { dir } = options;
-      const { readManifest } = await import('../../deployment/manifest-file.js');
+      const { readManifest } = await import('../../deployment/manifest/read.js');
       const source = file ?? layout.bundle(dir, readManifest(layout.manifest(dir)).manifest.version);
       const before = await liveStatus(dir);
       const bundle = await (await bundles()).activateBundle(dir, source, options);
@@ -65,7 +65,7 @@ export const define: Define = (command) => {
 };
 
 async function takenUp(dir: string, bundle: Bundle, earlierRefusal: string | null): Promise<boolean> {
-  const { peekAt } = await import('../../deployment/bundle-files.js');
+  const { peekAt } = await import('../../deployment/bundles/revisions.js');
   for (let waited = 0; waited < 60_000; waited += 50) {
     const status = await liveStatus(dir);
     if (!status || status.policy_digest === bundle.digest) return status !== undefined;

@@ -25,7 +25,7 @@ export const define: Define = (command) =>
       try {
         if (!existsSync(layout.manifest(dir))) {
           // A domain of its own keeps it apart from other ROS 2 nodes on this machine.
-          await (await import('../../deployment/init.js')).initDeployment(dir, {
+          await (await import('../../nodes/deployment.js')).initDeployment(dir, {
             singleUser: true,
             domain: randomInt(70, 100),
           });

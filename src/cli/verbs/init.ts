@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { InitOptions } from '../../deployment/init.js';
+import type { InitOptions } from '../../deployment/manifest/template.js';
 import { wholeNumber } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';
 
@@ -16,7 +16,7 @@ export const define: Define = (command) =>
     .option('--domain <n>', 'the ROS 2 domain (default: ROS_DOMAIN_ID, or 0)', wholeNumber)
     .option('--single-user', 'for a trial: waive the need for each ROS 2 proposer to be another Unix user')
     .action(async (dir: string, options: InitOptions & { json?: boolean }) => {
-      const { initDeployment } = await import('../../deployment/init.js');
+      const { initDeployment } = await import('../../nodes/deployment.js');
       await initDeployment(dir, options);
       answer(options, { dir: resolve(dir), template: options.template }, () =>
         [

@@ -8,7 +8,7 @@ import { answer, type Define, describe } from '../verb.js';
 const MOST_OVERLAP_MINUTES = 5_256_000;
 
 type Options = { dir: string; json?: boolean; overlapMinutes: number };
-const trust = () => import('../../deployment/trust.js');
+const trust = () => import('../../deployment/keys/trust.js');
 
 /** With `overlapMinutes`, the owner's other keys end that long after this command has its turn. */
 async function makeKey(options: Options, role: Role, owner: string, overlapMinutes?: number): Promise<void> {

@@ -67,7 +67,7 @@ async function create(keystore: string | undefined, { policy, dir, domain }: Opt
   }
   if (keystore || !dir) throw new InterlockError('usage', 'give either KEYSTORE --policy FILE, or --dir DIR alone');
   const { createFromDeployment } = await import('../../sros2/keystore/deployment.js');
-  const { readManifest } = await import('../../deployment/manifest-file.js');
+  const { readManifest } = await import('../../deployment/manifest/read.js');
   const { changeFolder } = await import('../../deployment/folder-lock.js');
   const { manifest } = readManifest(join(dir, 'manifest.yaml'));
   const written = await changeFolder(dir, () => createFromDeployment(dir, manifest));

@@ -6,7 +6,7 @@ const SUMMARY = 'stop every target, and deny every proposal until `interlock res
 export const define: Define = (command) =>
   withDir(describe(command, SUMMARY, 'interlock pause --dir robot')).action(
     async (options: { dir: string; json?: boolean }) => {
-      const paused = await (await import('../../deployment/orders.js')).pause(options.dir);
+      const paused = await (await import('../../deployment/inbox/orders.js')).pause(options.dir);
       const text = () =>
         paused
           ? 'Paused. Nothing moves until `interlock resume`.'

@@ -10,7 +10,7 @@ import { answer, type Define, describe } from '../verb.js';
 type Options = { dir: string; manifest?: string; json?: boolean };
 
 async function load({ dir, manifest = layout.manifest(dir) }: Options) {
-  const { policy } = await (await import('../../deployment/manifest-file.js')).compileManifest(dir, manifest);
+  const { policy } = await (await import('../../nodes/compile-manifest.js')).compileManifest(dir, manifest);
   return { policy, ...(await import('../../nodes/policy-tools.js')) };
 }
 

@@ -11,11 +11,11 @@ export const define: Define = (command) =>
     .action(async (options: { dir: string; json?: boolean; forget?: string[] }) => {
       const { dir, forget = [] } = options;
       if (forget.length > 0) {
-        const { state } = (await import('../../deployment/bundles.js')).readBundle(dir).manifest;
+        const { state } = (await import('../../deployment/bundles/read.js')).readBundle(dir).manifest;
         const unknown = forget.find((name) => !Object.hasOwn(state, name));
         if (unknown) throw new InterlockError('usage', `there is no state "${unknown}"; use ${Object.keys(state)}`);
       }
-      const { ended } = await (await import('../../deployment/orders.js')).resume(dir, forget);
+      const { ended } = await (await import('../../deployment/inbox/orders.js')).resume(dir, forget);
       const text = () => (ended.length > 0 ? `Resumed. This ends ${ended.join(', and ')}.` : NOTHING);
       answer(options, { ended }, text);
     });

@@ -1,5 +1,5 @@
 import { InterlockError } from '../../core/errors.js';
-import type { Revoked } from '../../deployment/operator.js';
+import type { Revoked } from '../../deployment/inbox/operator.js';
 import { withDir } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';
 
@@ -23,7 +23,7 @@ export const define: Define = (command) =>
       ];
       const [what, ...others] = asked.filter(Boolean) as Revoked[];
       if (!what || others.length > 0) throw new InterlockError('usage', 'give one of --key, --decision and --all');
-      const file = (await import('../../deployment/operator.js')).revoke(options.dir, what);
+      const file = (await import('../../deployment/inbox/operator.js')).revoke(options.dir, what);
       const reach =
         'The nodes of this folder take it up at once, and the runtime passes it to adapters on other hosts.';
       answer(options, { ...what, file }, () => `Signed ${file}\n${reach}`);

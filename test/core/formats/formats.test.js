@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { readBundle } from '../../../dist/deployment/bundles.js';
+import { readBundle } from '../../../dist/deployment/bundles/read.js';
 import { verifyExport } from '../../../dist/deployment/log-export.js';
 import { approvalOf, contentOf, World } from '../../support/core.js';
 import { scratch } from '../../support/process.js';

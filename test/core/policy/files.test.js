@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { readBundle } from '../../../dist/deployment/bundles.js';
+import { readBundle } from '../../../dist/deployment/bundles/read.js';
 import { Deployment, smallManifest } from '../../support/deployment.js';
 import { scratch } from '../../support/process.js';
 

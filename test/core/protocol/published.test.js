@@ -8,7 +8,7 @@ import { Ajv } from 'ajv';
 import { parse } from 'yaml';
 import { canonical } from '../../../dist/core/protocol/canonical.js';
 import { REFUSALS } from '../../../dist/core/protocol/reasons.js';
-import { addKey } from '../../../dist/deployment/trust.js';
+import { addKey } from '../../../dist/deployment/keys/trust.js';
 import { FILES, FOLDER } from '../../../scripts/protocol.js';
 import { contentOf, Station } from '../../support/core.js';
 import { ROOT, scratch } from '../../support/process.js';

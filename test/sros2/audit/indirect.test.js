@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { initDeployment } from '../../../dist/deployment/init.js';
-import { readManifest } from '../../../dist/deployment/manifest-file.js';
+import { readManifest } from '../../../dist/deployment/manifest/read.js';
 import { auditDeployment } from '../../../dist/nodes/audit.js';
+import { initDeployment } from '../../../dist/nodes/deployment.js';
 import { PARAMETER_SERVICES, unite } from '../../../dist/sros2/grants.js';
 import { audit, ddsTopics } from '../../../dist/sros2/index.js';
 import { createFromDeployment } from '../../../dist/sros2/keystore/deployment.js';

@@ -1,6 +1,7 @@
 // The thread that serves `via: unix`. An address is a socket's path, and a credential is a user id.
-import { runProposalThread } from '../http/proposal-thread.js';
-import { listen } from './sockets.js';
+
+import { listen } from '../unix/sockets.js';
+import { runProposalThread } from './proposal-thread.js';
 
 runProposalThread('unix', async ({ address, credential }, accept) => {
   const listening = await listen(address, [Number(credential)], (socket, uid) => accept(socket, `${uid}`));

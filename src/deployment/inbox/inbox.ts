@@ -1,11 +1,11 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf } from '../core/errors.js';
-import { digest } from '../core/protocol/canonical.js';
-import type { Signed } from '../core/protocol/packet.js';
-import { Refusal } from '../core/protocol/reasons.js';
-import { changeDetector, layout, readSigned, writeSigned } from './files.js';
-import type { Report } from './reporter.js';
+import { messageOf } from '../../core/errors.js';
+import { digest } from '../../core/protocol/canonical.js';
+import type { Signed } from '../../core/protocol/packet.js';
+import { Refusal } from '../../core/protocol/reasons.js';
+import type { Report } from '../../os/reporter.js';
+import { changeDetector, layout, readSigned, writeSigned } from '../files.js';
 
 type Kind = 'approval' | 'revocation';
 type Taker = (signed: Signed) => void;

@@ -2,13 +2,13 @@ import { createPrivateKey, generateKeyPairSync, type KeyObject } from 'node:cryp
 import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Type } from '@sinclair/typebox';
-import { InterlockError, messageOf } from '../core/errors.js';
-import { type Role, type TrustedKey, TrustedKeySchema, validAt } from '../core/protocol/keyring.js';
-import { keyId, type Signer, signerFromSeed } from '../core/protocol/signing.js';
-import { closed, type Problem, problemsIn } from '../core/validator.js';
-import { layout, readText, writeWhole } from './files.js';
-import { parseInstant, TIME_HINT } from './time.js';
-import { YamlFile } from './yaml-file.js';
+import { InterlockError, messageOf } from '../../core/errors.js';
+import { type Role, type TrustedKey, TrustedKeySchema, validAt } from '../../core/protocol/keyring.js';
+import { keyId, type Signer, signerFromSeed } from '../../core/protocol/signing.js';
+import { closed, type Problem, problemsIn } from '../../core/validator.js';
+import { layout, readText, writeWhole } from '../files.js';
+import { parseInstant, TIME_HINT } from '../time.js';
+import { YamlFile } from '../yaml-file.js';
 
 const Moment = Type.Optional(Type.String());
 const Owner = Type.String({ pattern: '^[A-Za-z][A-Za-z0-9_]{0,63}$' });

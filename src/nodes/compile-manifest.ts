@@ -1,23 +1,15 @@
 import { proofsOf } from '../core/boundary/proofs.js';
 import type { Domain } from '../core/domain.js';
-import { manifestProblems } from '../core/manifest/check.js';
 import { isolationWarnings } from '../core/manifest/isolation.js';
 import type { Manifest } from '../core/manifest/schema.js';
 import { compilePolicy, type Policy } from '../core/policy/compile.js';
 import type { Problem } from '../core/validator.js';
-import { Domains } from '../nodes/domains.js';
-import { YamlFile } from './yaml-file.js';
+import { readManifest } from '../deployment/manifest/read.js';
+import { Domains } from './domains.js';
 
 const ENTRANCES = ['ros2', 'unix', 'http'];
 
-/** Reads a manifest whose form is right and whose names resolve. */
-export function readManifest(path: string): { manifest: Manifest; file: YamlFile } {
-  const file = new YamlFile(path);
-  file.refuse(manifestProblems(file.value));
-  return { manifest: file.value as Manifest, file };
-}
-
-/** Also compiles its policy and checks each provider's configuration, as the runtime will. */
+/** Reads a manifest, compiles its policy and checks each provider's configuration, as the runtime will. */
 export async function compileManifest(
   dir: string,
   path: string,

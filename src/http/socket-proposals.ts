@@ -1,13 +1,13 @@
 import type { Entrance } from '../core/domain.js';
 import { InterlockError } from '../core/errors.js';
 import { layout } from '../deployment/files.js';
-import { ProposalRelay } from '../http/proposal-relay.js';
 import { accountOf } from '../os/accounts.js';
-import { socketPath } from './sockets.js';
+import { socketPath } from '../unix/sockets.js';
+import { ProposalRelay } from './proposal-relay.js';
 
 /** `via: unix`: HTTP on `DIR/run/PROPOSER.sock`, for the proposer's own user and nobody else, not even root. */
 export function socketEntrance(dir: string): Entrance {
-  const relay = new ProposalRelay(new URL('./entrance-thread.js', import.meta.url), layout.log(dir));
+  const relay = new ProposalRelay(new URL('./socket-thread.js', import.meta.url), layout.log(dir));
   return {
     async admit(proposer, manifest, intake) {
       const entry = manifest.proposers[proposer]?.isolation as string;

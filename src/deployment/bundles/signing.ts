@@ -1,14 +1,14 @@
 // What goes into a new bundle beside its manifest, so that the nodes take it and can never be taken back behind it.
-import { InterlockError } from '../core/errors.js';
-import { type Bundle, orderedByDate, sealBundle, storedBundle } from '../core/manifest/bundle.js';
-import { adapterIds } from '../core/manifest/parties.js';
-import type { Manifest } from '../core/manifest/schema.js';
-import { narrowed } from '../core/protocol/key-window.js';
-import { type TrustedKey, validAt } from '../core/protocol/keyring.js';
-import { bundleFiles, peekAt } from './bundle-files.js';
-import { layout } from './files.js';
-import { withoutRevoked } from './revoked.js';
-import { loadSigner, readTrust } from './trust.js';
+import { InterlockError } from '../../core/errors.js';
+import { type Bundle, orderedByDate, sealBundle, storedBundle } from '../../core/manifest/bundle.js';
+import { adapterIds } from '../../core/manifest/parties.js';
+import type { Manifest } from '../../core/manifest/schema.js';
+import { narrowed } from '../../core/protocol/key-window.js';
+import { type TrustedKey, validAt } from '../../core/protocol/keyring.js';
+import { layout } from '../files.js';
+import { withoutRevoked } from '../inbox/revocations.js';
+import { loadSigner, readTrust } from '../keys/trust.js';
+import { bundleFiles, peekAt } from './revisions.js';
 
 /** Signs a manifest with the keys that trust.yaml lists now. It writes nothing. */
 export function signBundle(dir: string, manifest: Manifest, rollback_from: number | null): Bundle {

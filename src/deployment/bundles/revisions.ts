@@ -2,9 +2,9 @@
 // rotation, gets a further revision with the same manifest.
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { attempt } from '../core/errors.js';
-import { type Bundle, storedBundle } from '../core/manifest/bundle.js';
-import { layout, readSigned } from './files.js';
+import { attempt } from '../../core/errors.js';
+import { type Bundle, storedBundle } from '../../core/manifest/bundle.js';
+import { layout, readSigned } from '../files.js';
 
 const NAME = /^(\d+)(?:\.rev(\d+))?\.json$/;
 
@@ -26,6 +26,11 @@ export function bundleFiles(dir: string): BundleFile[] {
 
 export function latestRevision(dir: string, version: number): BundleFile | undefined {
   return bundleFiles(dir).findLast((file) => file.version === version);
+}
+
+/** The highest version that has a file, or that `known` has or was rolled back from. */
+export function highestVersion(dir: string, known: Bundle): number {
+  return Math.max(bundleFiles(dir).at(-1)?.version ?? 0, known.manifest.version, known.rollback_from ?? 0);
 }
 
 /** Where the next signature of a version goes. */

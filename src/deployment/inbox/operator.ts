@@ -1,17 +1,18 @@
-import { attempt, InterlockError } from '../core/errors.js';
-import { storedBundle } from '../core/manifest/bundle.js';
-import type { Approval } from '../core/protocol/approval.js';
-import { canonical, digest } from '../core/protocol/canonical.js';
-import { REVOCATION } from '../core/protocol/control.js';
-import { PROTOCOL_VERSION } from '../core/protocol/fields.js';
-import type { Signed } from '../core/protocol/packet.js';
-import { keyId, type Signer, seal } from '../core/protocol/signing.js';
-import { type Pending, pendingIn } from '../core/runtime/approvals.js';
-import { recordNumberOf } from '../core/runtime/records.js';
+import { attempt, InterlockError } from '../../core/errors.js';
+import { storedBundle } from '../../core/manifest/bundle.js';
+import type { Approval } from '../../core/protocol/approval.js';
+import { canonical, digest } from '../../core/protocol/canonical.js';
+import { REVOCATION } from '../../core/protocol/control.js';
+import { PROTOCOL_VERSION } from '../../core/protocol/fields.js';
+import type { Signed } from '../../core/protocol/packet.js';
+import { keyId, type Signer, seal } from '../../core/protocol/signing.js';
+import { type Pending, pendingIn } from '../../core/runtime/approvals.js';
+import { recordNumberOf } from '../../core/runtime/records.js';
+import { BUILD_AND_ACTIVATE } from '../bundles/read.js';
+import { loadSigner, readTrust } from '../keys/trust.js';
+import { openLog } from '../log-export.js';
 import { post } from './inbox.js';
-import { openLog } from './log-export.js';
-import { withoutRevoked } from './revoked.js';
-import { loadSigner, readTrust } from './trust.js';
+import { withoutRevoked } from './revocations.js';
 
 /** The proposals that wait for a person, oldest first. */
 export function pendingApprovals(dir: string): Pending[] {
@@ -46,7 +47,7 @@ function approverSigner(dir: string, approver: string | undefined): Signer {
   const signer =
     attempt(() => loadSigner(dir, known, 'approver', approver)) ?? loadSigner(dir, keys, 'approver', approver);
   if (inBundle.has(signer.publicKey)) return signer;
-  const fix = 'run `interlock bundle build` and `interlock bundle activate` first';
+  const fix = `run ${BUILD_AND_ACTIVATE} first`;
   throw new InterlockError('refused', `the live bundle does not list approver key ${signer.kid}; ${fix}`);
 }
 

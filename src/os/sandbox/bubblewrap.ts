@@ -1,11 +1,8 @@
 // What a sandboxed program gets to see, as a bubblewrap command.
 import { existsSync, lstatSync, readlinkSync } from 'node:fs';
-import { overlap } from './paths.js';
-import type { TARGETS } from './schemas.js';
+import { overlap } from '../paths.js';
 
-export type Limits = typeof TARGETS.unix_process.limits;
-
-export interface Job {
+export interface SandboxJob {
   argv: string[];
   /** Readable at `CODE_FILE`. */
   code: string;
@@ -16,7 +13,7 @@ export interface Job {
   mount: { fd: number; path: string; writable: boolean };
   /** A folder that stays out of sight, even where it lies among the system's programs. */
   hidden: string;
-  limits: Limits;
+  limits: { memory_bytes: number; file_bytes: number; processes: number };
 }
 
 export const CODE_FILE = '/tmp/.code';
@@ -33,7 +30,7 @@ export function findBubblewrap(): string | undefined {
     .find(existsSync);
 }
 
-export function optionsOf({ cwd, env, mount, hidden }: Job): string[] {
+export function optionsOf({ cwd, env, mount, hidden }: SandboxJob): string[] {
   const system = SYSTEM.filter(existsSync).flatMap((path) =>
     lstatSync(path).isSymbolicLink() ? ['--symlink', readlinkSync(path), path] : ['--ro-bind', path, path],
   );
@@ -51,7 +48,7 @@ export function optionsOf({ cwd, env, mount, hidden }: Job): string[] {
 }
 
 /** `setsid` keeps the program's signals to its own group away from bwrap. A program that is not found exits 127. */
-export function commandOf({ argv, limits }: Job): string[] {
+export function commandOf({ argv, limits }: SandboxJob): string[] {
   const ceilings = [`--data=${limits.memory_bytes}`, `--fsize=${limits.file_bytes}`, `--nproc=${limits.processes}`];
   return ['setsid', 'prlimit', ...ceilings, '--core=0', '--', ...argv];
 }

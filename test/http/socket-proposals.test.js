@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { chmodSync, chownSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { socketEntrance } from '../../dist/unix/entrance.js';
+import { socketEntrance } from '../../dist/http/socket-proposals.js';
 import { dial } from '../../dist/unix/sockets.js';
 import { start, until } from '../support/process.js';
-import { call, needsRoot, openScratch, recordingIntake } from './support.js';
+import { call, needsRoot, openScratch, recordingIntake } from '../unix/support.js';
 
 const manifestFor = (user, id = 'agent') => ({
   proposers: { [id]: { isolation: 'box' } },

@@ -1,8 +1,8 @@
-import { messageOf } from '../core/errors.js';
-import type { ListedKeys } from '../core/protocol/key-window.js';
-import type { TrustedKey } from '../core/protocol/keyring.js';
-import { changeDetector, layout } from './files.js';
-import type { Report } from './reporter.js';
+import { messageOf } from '../../core/errors.js';
+import type { ListedKeys } from '../../core/protocol/key-window.js';
+import type { TrustedKey } from '../../core/protocol/keyring.js';
+import type { Report } from '../../os/reporter.js';
+import { changeDetector, layout } from '../files.js';
 import { readTrust } from './trust.js';
 
 /** `listedKeys` is asked for each command, and looks at the file no more often than this. */

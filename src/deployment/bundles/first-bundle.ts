@@ -1,8 +1,8 @@
-import { InterlockError } from '../core/errors.js';
-import { type Bundle, maySucceed, storedBundle } from '../core/manifest/bundle.js';
-import { adapterIds } from '../core/manifest/parties.js';
-import type { Signed } from '../core/protocol/packet.js';
-import { readBundle } from './bundles.js';
+import { InterlockError } from '../../core/errors.js';
+import { type Bundle, maySucceed, storedBundle } from '../../core/manifest/bundle.js';
+import { adapterIds } from '../../core/manifest/parties.js';
+import type { Signed } from '../../core/protocol/packet.js';
+import { readBundle } from './read.js';
 
 /** The last bundle that the runtime confirmed, unless the folder has a later one that moves the node itself. */
 export function firstBundle(dir: string, id: string, confirmed: Signed | undefined): Bundle {

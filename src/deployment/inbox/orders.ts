@@ -4,9 +4,9 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { attempt, InterlockError, messageOf } from '../core/errors.js';
-import type { Runtime } from '../core/runtime/runtime.js';
-import { layout, makeStateFolder, readText, writeWhole } from './files.js';
+import { attempt, InterlockError, messageOf } from '../../core/errors.js';
+import type { Runtime } from '../../core/runtime/runtime.js';
+import { layout, makeStateFolder, readText, writeWhole } from '../files.js';
 
 const ANSWER_MS = 3000;
 const POLL_MS = 10;

@@ -1,12 +1,12 @@
-import { messageOf } from '../core/errors.js';
-import type { TrustedKey } from '../core/protocol/keyring.js';
-import type { Signed } from '../core/protocol/packet.js';
-import { Refusal } from '../core/protocol/reasons.js';
-import { Revocations } from '../core/protocol/revocations.js';
-import { keyId } from '../core/protocol/signing.js';
-import { readSigned } from './files.js';
+import { messageOf } from '../../core/errors.js';
+import type { TrustedKey } from '../../core/protocol/keyring.js';
+import type { Signed } from '../../core/protocol/packet.js';
+import { Refusal } from '../../core/protocol/reasons.js';
+import { Revocations } from '../../core/protocol/revocations.js';
+import { keyId } from '../../core/protocol/signing.js';
+import { readSigned } from '../files.js';
+import { operatorsOf } from '../keys/trust.js';
 import { filesIn } from './inbox.js';
-import { operatorsOf } from './trust.js';
 
 export interface InboxRevocations {
   revocations: Revocations;
