@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
-import { UNHEARD_MS } from '../core/adapter/lane.js';
+import { START_TIMEOUT_MS } from '../core/adapter/action-executor.js';
 import type { Report } from '../os/reporter.js';
 
 /** Set for the process that a guard starts, as `CAUSE:ADAPTER`. */
@@ -36,7 +36,7 @@ export interface Guard {
 export function startGuard(id: string, report: Report): Guard {
   const stepsIn = (milliseconds: number) =>
     milliseconds === Infinity ? 0 : Math.ceil(Math.max(milliseconds, LEAST_PATIENCE_MS) / STEP_MS);
-  let [steps, saidAt, dismissed] = [stepsIn(UNHEARD_MS), 0, false];
+  let [steps, saidAt, dismissed] = [stepsIn(START_TIMEOUT_MS), 0, false];
   const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
   // -p reads no start-up file. In a session of its own, it is not paused with the adapter by Ctrl-Z.
   const child = spawn(

@@ -1,16 +1,16 @@
-import type { Clock } from '../clock.js';
 import { canonical, digest } from '../protocol/canonical.js';
 import { PROTOCOL_VERSION } from '../protocol/fields.js';
 import { maySign } from '../protocol/key-window.js';
 import { toResult } from '../protocol/lossless.js';
-import type { Packet, Signed } from '../protocol/packet.js';
+import type { Signed } from '../protocol/packet.js';
 import { type Binding, MAX_RESULT_BYTES, type Receipt } from '../protocol/receipt.js';
 import { type Signer, seal } from '../protocol/signing.js';
-import type { Ledger } from '../store/ledger.js';
+import type { AdapterParts } from './parts.js';
 
 const RESEND_BATCH = 500;
 
-export interface Ending {
+/** A receipt before it is numbered and signed. */
+export interface ReceiptDraft {
   /** The ledger entry, if one was begun. */
   entry?: number;
   binding: Binding;
@@ -21,54 +21,84 @@ export interface Ending {
 
 /** Signs receipts, keeps them in the ledger, and repeats them until the runtime has them on disk. */
 export class Outbox {
-  /** The last receipt that had been issued at the previous sync, and what the runtime had then. */
-  #due = 0;
-  #received = -1;
+  readonly #drafts: ReceiptDraft[] = [];
+  #working = false;
+  /** At the previous sync: the serial of the last receipt issued, and of the last that the runtime had. */
+  #previousSync = { issued: 0, received: -1 };
 
   constructor(
-    private readonly ledger: Ledger,
-    private readonly clock: Clock,
-    private readonly signer: () => Signer,
-    private readonly send: (packet: Packet) => void,
+    private readonly parts: Pick<AdapterParts, 'ledger' | 'clock' | 'send' | 'fail'>,
+    public signer: Signer,
   ) {}
 
+  /**
+   * Does some work, and only then signs the receipts that it added, so that no stop waits for a signature or the disk.
+   * An error in either is fatal to the adapter.
+   */
+  signAfter(work: () => void): void {
+    const isNested = this.#working;
+    this.#working = true;
+    this.#failOnError(work);
+    if (isNested) return;
+    this.#failOnError(() => this.flush());
+    this.#working = false;
+  }
+
+  add(draft: ReceiptDraft): void {
+    this.signAfter(() => this.#drafts.push(draft));
+  }
+
+  flush(): void {
+    this.issue(this.#drafts.splice(0));
+  }
+
   /** Sends the receipts even if the ledger fails, and then throws. */
-  issue(endings: Ending[]): void {
-    if (endings.length === 0) return;
-    const { ledger } = this;
-    const at = this.clock.now();
-    const receipts = endings.map((ending) => ({ ending, signed: this.#sign(ending, at), serial: ledger.marks.serial }));
+  issue(drafts: ReceiptDraft[]): void {
+    if (drafts.length === 0) return;
+    const { ledger, clock, send } = this.parts;
+    const at = clock.now();
+    const receipts = drafts.map((draft) => ({ draft, ...this.#sign(draft, at) }));
     try {
       ledger.database.write(() => {
-        for (const { ending, signed, serial } of receipts) {
-          ledger.complete(ending.entry ?? ledger.begin(ending.binding, at), serial, signed);
+        for (const { draft, signed, serial } of receipts) {
+          ledger.complete(draft.entry ?? ledger.begin(draft.binding, at), serial, signed);
         }
       });
     } finally {
-      for (const { signed } of receipts) if (signed.signature) this.send({ kind: 'receipt', ...signed });
+      for (const { signed } of receipts) if (signed.signature) send({ kind: 'receipt', ...signed });
     }
   }
 
-  /** Takes the runtime's word on what it has, and repeats what is overdue once that stops growing. */
+  /** Takes the runtime's word on which receipts it has. If it has made no progress, the rest are sent again. */
   synced(received: number, acknowledged: number): void {
-    const { marks } = this.ledger;
+    const { ledger, clock, send } = this.parts;
+    const { marks } = ledger;
     // A new ledger goes on above the old one's serials, which a clock that was ahead may have led.
     marks.serial = Math.max(marks.serial, received);
     marks.acknowledged = Math.max(marks.acknowledged, Math.min(acknowledged, marks.serial));
-    if (received < this.#due && received === this.#received && maySign(this.signer(), this.clock.now())) {
-      for (const signed of this.ledger.receiptsAfter(received, RESEND_BATCH)) {
-        this.send({ kind: 'receipt', ...this.#underCurrentKey(signed) });
+    const isStuck = received < this.#previousSync.issued && received === this.#previousSync.received;
+    if (isStuck && maySign(this.signer, clock.now())) {
+      for (const signed of ledger.receiptsAfter(received, RESEND_BATCH)) {
+        send({ kind: 'receipt', ...this.#underCurrentKey(signed) });
       }
     }
-    [this.#due, this.#received] = [marks.serial, received];
+    this.#previousSync = { issued: marks.serial, received };
   }
 
-  #sign({ binding, status, reason, result }: Ending, iat: number): Signed {
-    const { marks } = this.ledger;
+  #failOnError(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.parts.fail(error);
+    }
+  }
+
+  #sign({ binding, status, reason, result }: ReceiptDraft, iat: number): { signed: Signed; serial: number } {
+    const { marks } = this.parts.ledger;
     const previous = marks.serial;
     // Led by the clock, so that a serial is not used again even if power loss takes the ledger's tail.
     marks.serial = Math.max(previous + 1, iat * 1000);
-    const signer = this.signer();
+    const { signer } = this;
     const receipt: Receipt = {
       action: binding.action,
       authorization_digest: binding.authorization_digest,
@@ -88,14 +118,18 @@ export class Outbox {
       target: binding.target,
     };
     // Outside the key's window it is kept unsigned, until a bundle brings the next key.
-    return maySign(signer, iat) ? seal('receipt', receipt, signer) : { body: canonical(receipt), signature: '' };
+    const signed = maySign(signer, iat)
+      ? seal('receipt', receipt, signer)
+      : { body: canonical(receipt), signature: '' };
+    return { signed, serial: receipt.serial };
   }
 
   /** A receipt under a key that has since been retired would never be acknowledged. */
   #underCurrentKey(signed: Signed): Signed {
-    const [receipt, signer]: [Receipt, Signer] = [JSON.parse(signed.body), this.signer()];
-    const renewed = { ...receipt, kid: signer.kid, iat: this.clock.now() };
-    return receipt.kid === signer.kid && signed.signature ? signed : seal('receipt', renewed, signer);
+    const receipt: Receipt = JSON.parse(signed.body);
+    if (receipt.kid === this.signer.kid && signed.signature) return signed;
+    const renewed = { ...receipt, kid: this.signer.kid, iat: this.parts.clock.now() };
+    return seal('receipt', renewed, this.signer);
   }
 }
 

@@ -1,17 +1,19 @@
 import { type Static, type TProperties, type TSchema, Type } from '@sinclair/typebox';
 import { closed, conformsTo } from '../validator.js';
 import { Count, Digest, nullable, Text, Time, Token, Version } from './fields.js';
-import type { Format, Role } from './keyring.js';
+import type { DocumentSyntax, Format, Role } from './keyring.js';
 
 /** How often an adapter sends its status, which the runtime answers with a sync. */
 export const HEARTBEAT_MS = 250;
 /** After this long without one, each side treats the other as gone. */
 export const SILENCE_MS = 1500;
 
+const MAX_BYTES = 1 << 20;
+
 const control = <const T extends string, P extends TProperties>(type: T, properties: P) =>
   closed({ protocol_version: Version, type: Type.Literal(type), ...properties, iat: Time, kid: Text });
 const format = <S extends TSchema & { static: { kid: string; iat: number } }>(role: Role, schema: S) =>
-  ({ purpose: 'control', role, maxBytes: 1 << 20, conforms: conformsTo(schema) }) satisfies Format<Static<S>>;
+  ({ purpose: 'control', role, maxBytes: MAX_BYTES, conforms: conformsTo(schema) }) satisfies Format<Static<S>>;
 
 /** From an operator. A `floor` voids everything that could have been issued before its `iat`. */
 export const RevocationSchema = Type.Union(
@@ -35,6 +37,16 @@ export const DirectiveSchema = Type.Union(
 );
 export type Directive = Static<typeof DirectiveSchema>;
 export const DIRECTIVE = format('runtime', DirectiveSchema);
+
+/** What a `control` packet to an adapter holds. Its `type` says which of the two it is. */
+export const CONTROL: DocumentSyntax<Revocation | Directive> = {
+  maxBytes: MAX_BYTES,
+  conforms: (value) => DIRECTIVE.conforms(value) || REVOCATION.conforms(value),
+};
+
+export function isRevocation(control: Revocation | Directive): control is Revocation {
+  return control.type === 'revoke_key' || control.type === 'revoke_decision' || control.type === 'floor';
+}
 
 /** From an adapter. */
 export const StatusSchema = control('status', {

@@ -47,6 +47,11 @@ export const ENVELOPE: Format<Envelope> = {
   conforms: conformsTo(EnvelopeSchema),
 };
 
+/** Which run of the runtime issued an envelope: a decision's id is that run's `instance` and a number. */
+export function runtimeInstanceOf({ decision_id }: Envelope): string | undefined {
+  return /^([0-9a-f]{8})-\d+$/.exec(decision_id)?.[1];
+}
+
 /** Whether a `/`-separated name is one of the scope's entries or lies under one. */
 export function withinScope(name: string, scope: readonly string[]): boolean {
   if (name.split('/').includes('..')) return false;

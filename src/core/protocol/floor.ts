@@ -1,7 +1,7 @@
 import type { Clock } from '../clock.js';
 
 /** A floor that is this close ahead is waited out, so that a small step of the clock revives nothing. */
-const MOST_AHEAD_MS = 5000;
+const MAX_AHEAD_MS = 5000;
 
 interface Stored {
   at: number;
@@ -47,7 +47,7 @@ export class Floor {
   /** Follows a clock that was set back, and stores any change. `raise` does not, since a stop is waiting for it. */
   review(): void {
     const now = this.clock.now();
-    if (this.at > now + MOST_AHEAD_MS) {
+    if (this.at > now + MAX_AHEAD_MS) {
       this.at = now;
       this.#unsaved = true;
     }

@@ -16,13 +16,16 @@ export const TrustedKeySchema = closed({
 export type TrustedKey = Static<typeof TrustedKeySchema>;
 export type Role = TrustedKey['role'];
 
+export interface DocumentSyntax<T> {
+  maxBytes: number;
+  conforms(value: unknown): value is T;
+}
+
 /** One kind of signed document. */
-export interface Format<T extends { kid: string; iat: number }> {
+export interface Format<T extends { kid: string; iat: number }> extends DocumentSyntax<T> {
   purpose: Purpose;
   /** Who signs it. */
   role: Role;
-  maxBytes: number;
-  conforms(value: unknown): value is T;
 }
 
 export function validAt({ not_before = 0, not_after = Infinity }: TrustedKey, time: number): boolean {
@@ -45,9 +48,8 @@ export class Keyring {
     }
   }
 
-  /** Whether a canonical document claims one of these keys. It proves nothing. */
-  namedIn(body: string): boolean {
-    return this.#keys.has(/"kid":"(\w+)"/.exec(body)?.[1] ?? '');
+  has(kid: string): boolean {
+    return this.#keys.has(kid);
   }
 
   /** Gives a well-formed document that a trusted key of the right role signed, and its owner. Throws a Refusal. */
@@ -63,14 +65,20 @@ export class Keyring {
     format: Format<T>,
     signed: Signed,
   ): { document: T; key: TrustedKey } {
-    const document = parse(signed.body, format.maxBytes);
-    demand(document?.protocol_version === PROTOCOL_VERSION, 'UNSUPPORTED_PROTOCOL_VERSION');
-    demand(format.conforms(document) && typeof signed.signature === 'string', 'MALFORMED');
+    const document = readUnverified(format, signed);
     const key = this.#keys.get(document.kid);
     demand(key?.role === format.role, 'UNKNOWN_KEY');
     demand(signatureHolds(format.purpose, signed, key.raw), 'BAD_SIGNATURE');
     return { document, key };
   }
+}
+
+/** What a well-formed document claims. Nothing in it can be believed yet. Throws a Refusal. */
+export function readUnverified<T>(syntax: DocumentSyntax<T>, signed: Signed): T {
+  const document = parse(signed.body, syntax.maxBytes);
+  demand(document?.protocol_version === PROTOCOL_VERSION, 'UNSUPPORTED_PROTOCOL_VERSION');
+  demand(syntax.conforms(document) && typeof signed.signature === 'string', 'MALFORMED');
+  return document;
 }
 
 function parse(body: unknown, maxBytes: number): { protocol_version?: unknown } | null {

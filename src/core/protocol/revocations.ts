@@ -8,6 +8,12 @@ import { Keyring, type TrustedKey } from './keyring.js';
 import type { Signed } from './packet.js';
 import { demand, type RefusalCode } from './reasons.js';
 
+interface RevocationStore {
+  list<T>(keys: string): T[];
+  set(key: string, value: unknown): void;
+  sync(): void;
+}
+
 /** All that operators have revoked. It means the same in whatever order it arrives. */
 export class Revocations {
   /** Those that an operator's signature proved, by id, for the owner to store and pass on. */
@@ -27,6 +33,17 @@ export class Revocations {
   ) {
     this.#floor = floor;
     for (const signed of stored) this.#keep(signed, JSON.parse(signed.body), false);
+  }
+
+  /** Those that a node has stored. */
+  static load(operators: () => TrustedKey[], store: RevocationStore, floor: Floor): Revocations {
+    return new Revocations(operators, store.list('revocation:*'), floor);
+  }
+
+  /** A node calls this after it has stopped what the revocation voids, since it waits for the disk. */
+  static store(signed: Signed, store: RevocationStore): void {
+    store.set(`revocation:${Revocations.idOf(signed)}`, signed);
+    store.sync();
   }
 
   static idOf(signed: Signed): string {

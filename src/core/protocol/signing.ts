@@ -27,7 +27,8 @@ export function keyId(publicKey: string): string {
 }
 
 export function signerFromSeed(seed: Buffer): Signer {
-  const [raw, secret] = [Buffer.alloc(32), Buffer.alloc(64)];
+  const raw = Buffer.alloc(32);
+  const secret = Buffer.alloc(64);
   sodium.crypto_sign_seed_keypair(raw, secret, seed);
   const publicKey = raw.toString('base64');
   return {

@@ -3,13 +3,14 @@ import { createRequire } from 'node:module';
 import { promisify } from 'node:util';
 import type Sqlite from 'better-sqlite3';
 import { InterlockError, messageOf } from '../errors.js';
-import { WalFolder } from './wal-checkpointer.js';
+import { WalCheckpointer } from './wal-checkpointer.js';
 
+// Required, not imported: importing a CommonJS module first scans its source for names, which slows every start.
 const Connection: typeof Sqlite = createRequire(import.meta.url)('better-sqlite3');
 
 const FORMAT_VERSION = 1;
-/** Where SQLite folds the WAL in by itself, stalling a commit. `WalFolder` normally gets there first. */
-const MOST_WAL_PAGES = 16_000;
+/** Where SQLite checkpoints the WAL by itself, stalling a commit. `WalCheckpointer` normally gets there first. */
+const MAX_WAL_PAGES = 16_000;
 /** Nothing else should write the file. While a node waits for whatever does, it can send no stop. */
 const OPEN_WAIT_MS = 200;
 const WRITE_WAIT_MS = 20;
@@ -22,7 +23,7 @@ export class Database {
   readonly #lock?: { close(): void };
   /** Held until close, because closing any descriptor of a file drops SQLite's locks on it. */
   readonly #files?: { main: number; wal: number };
-  readonly #folder?: WalFolder;
+  readonly #checkpointer?: WalCheckpointer;
   readonly #transaction: (work: () => void) => void;
 
   /** Without `tables`, it opens read-only, beside the writer. */
@@ -38,17 +39,14 @@ export class Database {
       if (version > FORMAT_VERSION) throw new Error(`its format is version ${version}; use a newer Interlock`);
       if (tables !== undefined) {
         this.#sql.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -2000;
-          PRAGMA wal_autocheckpoint = ${MOST_WAL_PAGES}; BEGIN;
+          PRAGMA wal_autocheckpoint = ${MAX_WAL_PAGES}; BEGIN;
           CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL); ${tables};
           PRAGMA user_version = ${FORMAT_VERSION}; COMMIT; PRAGMA busy_timeout = ${WRITE_WAIT_MS}`);
       }
-      if (writing) this.#files = { main: openSync(path, 'r'), wal: openSync(`${path}-wal`, 'r') };
-      if (writing)
-        this.#folder = new WalFolder(
-          path,
-          () => this.#sql.pragma('wal_checkpoint(PASSIVE)'),
-          () => this.checkIntact(),
-        );
+      if (writing) {
+        this.#files = { main: openSync(path, 'r'), wal: openSync(`${path}-wal`, 'r') };
+        this.#checkpointer = new WalCheckpointer(this);
+      }
       this.#transaction = this.#sql.transaction((work: () => void) => work());
     } catch (error) {
       this.#lock?.close();
@@ -63,7 +61,7 @@ export class Database {
   /** Runs `work` as one transaction. */
   write(work: () => void): void {
     this.guard(() => this.#transaction(work));
-    this.#folder?.committed();
+    this.#checkpointer?.committed();
   }
 
   /** Runs `work`, naming this file in its failure. */
@@ -112,6 +110,10 @@ export class Database {
     }
   }
 
+  checkpointWal(): void {
+    this.#sql.pragma('wal_checkpoint(PASSIVE)');
+  }
+
   bytes(): number {
     const sql =
       'SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size';
@@ -119,7 +121,7 @@ export class Database {
   }
 
   close(): void {
-    this.#folder?.close();
+    this.#checkpointer?.close();
     this.#sql.close();
     for (const file of Object.values(this.#files ?? {})) closeSync(file);
     this.#lock?.close();
@@ -127,16 +129,18 @@ export class Database {
 
   failure(error: unknown): InterlockError {
     if (error instanceof InterlockError) return error;
-    const code = `${(error as { code?: string }).code}`;
-    const fix = /CORRUPT|NOTADB/.test(code)
-      ? 'The database is corrupt: move it aside with its -wal file, keep both as evidence, and start again'
-      : /FULL|ENOSPC|SHMSIZE/.test(code)
-        ? 'The disk is full: free some space and start again'
-        : /BUSY/.test(code)
-          ? 'Another program is writing to it: close that, and start again'
-          : 'Check the file, its folder and the disk';
+    const fix = fixFor(`${(error as { code?: string }).code}`);
     return new InterlockError('unreadable', `${this.path}: ${messageOf(error)}. ${fix}`, { cause: error });
   }
+}
+
+function fixFor(errorCode: string): string {
+  if (/CORRUPT|NOTADB/.test(errorCode)) {
+    return 'The database is corrupt: move it aside with its -wal file, keep both as evidence, and start again';
+  }
+  if (/FULL|ENOSPC|SHMSIZE/.test(errorCode)) return 'The disk is full: free some space and start again';
+  if (/BUSY/.test(errorCode)) return 'Another program is writing to it: close that, and start again';
+  return 'Check the file, its folder and the disk';
 }
 
 /** The kernel releases this lock however the process ends. */

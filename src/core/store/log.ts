@@ -7,6 +7,8 @@ import { Database } from './database.js';
 const TABLES = `CREATE TABLE IF NOT EXISTS log (seq INTEGER PRIMARY KEY, line TEXT NOT NULL);
   CREATE TABLE IF NOT EXISTS checkpoints (seq INTEGER PRIMARY KEY)`;
 const PAGE = 2000;
+/** At each checkpoint, so that lowering the limit on a large log does not stall commands. */
+const MAX_SPANS_REMOVED = 8;
 
 /** The runtime's hash-chained log, for reading. It can be open while the runtime writes. */
 export class LogReader {
@@ -36,8 +38,10 @@ export class LogReader {
 
   /** As `lines`, newest first. */
   *linesBack(from: number, to: number, containing?: string): Generator<string> {
-    for (let seq = to; seq >= from; seq -= PAGE)
-      yield* [...this.lines(Math.max(from, seq - PAGE + 1), seq, containing)].reverse();
+    for (let seq = to; seq >= from; seq -= PAGE) {
+      const page = [...this.lines(Math.max(from, seq - PAGE + 1), seq, containing)];
+      yield* page.reverse();
+    }
   }
 
   line(seq: number): string | undefined {
@@ -94,19 +98,24 @@ export class Log extends LogReader {
       this.commit();
       also();
       if (!maySign(signer, at)) return;
-      const oldest = database.prepare<number | null>('SELECT min(seq) FROM checkpoints').pluck();
-      // Bounded, so that lowering the limit on a large log does not stall commands.
-      for (let spans = 0; spans < 8 && oldest.get() && database.bytes() > maxBytes; spans++) {
-        const through = oldest.get();
-        for (const table of ['log', 'checkpoints'])
-          database.prepare(`DELETE FROM ${table} WHERE seq <= ?`).run(through);
-      }
+      this.#removeOldest(maxBytes);
       const { seq, prev }: Position = JSON.parse(this.line(this.range().first) ?? JSON.stringify(this.head));
       const line = checkpointLine({ type: 'checkpoint', first: { seq, prev }, head: this.head, iat: at }, signer);
       this.#checkpointed = this.#add(line);
       database.prepare('INSERT INTO checkpoints VALUES (?)').run(this.#checkpointed);
       this.commit();
     });
+  }
+
+  #removeOldest(maxBytes: number): void {
+    const { database } = this;
+    const oldestCheckpoint = database.prepare<number | null>('SELECT min(seq) FROM checkpoints').pluck();
+    for (let spans = 0; spans < MAX_SPANS_REMOVED; spans++) {
+      const through = oldestCheckpoint.get();
+      if (!through || database.bytes() <= maxBytes) return;
+      database.prepare('DELETE FROM log WHERE seq <= ?').run(through);
+      database.prepare('DELETE FROM checkpoints WHERE seq <= ?').run(through);
+    }
   }
 
   #add(line: string): number {
