@@ -1,15 +1,15 @@
 import { InterlockError } from '../errors.js';
 import type { Bundle } from '../manifest/bundle.js';
+import type { ListedSigner } from '../protocol/key-window.js';
 import { withWindow } from '../protocol/key-window.js';
 import type { Revocations } from '../protocol/revocations.js';
-import type { Signer } from '../protocol/signing.js';
 import { type AdapterConfig, adapterConfig } from './config.js';
 import type { Enactor } from './enactor.js';
 import type { AdapterParts } from './parts.js';
 
 /** A bundle that an adapter is ready to work under: it has its key, and an open enactor for each action kind. */
 export interface PreparedBundle extends AdapterConfig {
-  signer: Required<Signer>;
+  signer: ListedSigner;
   enactors: Map<string, Enactor>;
 }
 

@@ -17,8 +17,11 @@ export function narrowed(key: TrustedKey, listed: readonly TrustedKey[]): Truste
   };
 }
 
+/** A signer that knows its entry among a bundle's keys. */
+export type ListedSigner = Omit<Signer, 'window'> & { window(): TrustedKey };
+
 /** Ties a signer to its entry among a bundle's keys. */
-export function withWindow(signer: Signer, keys: readonly TrustedKey[], listed?: ListedKeys): Required<Signer> {
+export function withWindow(signer: Signer, keys: readonly TrustedKey[], listed?: ListedKeys): ListedSigner {
   const key = keys.find(({ public_key }) => public_key === signer.publicKey) as TrustedKey;
   return { ...signer, window: () => narrowed(key, listed?.() ?? []) };
 }

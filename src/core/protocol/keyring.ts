@@ -4,7 +4,7 @@ import { choice, closed } from '../validator.js';
 import { PROTOCOL_VERSION, Text, Time } from './fields.js';
 import type { Signed } from './packet.js';
 import { demand, Refusal } from './reasons.js';
-import { keyId, type Purpose, signatureHolds } from './signing.js';
+import { type KeyWindow, keyId, type Purpose, signatureHolds } from './signing.js';
 
 export const TrustedKeySchema = closed({
   role: choice(['operator', 'approver', 'runtime', 'adapter']),
@@ -28,7 +28,7 @@ export interface Format<T extends { kid: string; iat: number }> extends Document
   role: Role;
 }
 
-export function validAt({ not_before = 0, not_after = Infinity }: TrustedKey, time: number): boolean {
+export function validAt({ not_before = 0, not_after = Infinity }: KeyWindow, time: number): boolean {
   return not_before <= time && time <= not_after;
 }
 

@@ -1,6 +1,5 @@
 import { createRequire } from 'node:module';
 import { canonical, digest } from './canonical.js';
-import type { TrustedKey } from './keyring.js';
 import type { Signed } from './packet.js';
 
 // Required, not imported: importing a CommonJS module first scans its source for names, which slows every start.
@@ -8,13 +7,19 @@ const sodium: typeof import('sodium-native') = createRequire(import.meta.url)('s
 
 export type Purpose = 'envelope' | 'receipt' | 'approval' | 'bundle' | 'control' | 'checkpoint';
 
+/** When a key may sign. Both ends count. */
+export interface KeyWindow {
+  not_before?: number;
+  not_after?: number;
+}
+
 export interface Signer {
   kid: string;
   /** The raw Ed25519 public key, in base64. */
   publicKey: string;
   sign(input: Buffer): Buffer;
-  /** The key's entry as it stands now, which says when a node may sign with it. */
-  window?(): TrustedKey;
+  /** When a node may sign with this key. It is asked each time, since a key can be retired while the node runs. */
+  window?(): KeyWindow;
 }
 
 /** The prefix keeps a signature made for one purpose from passing for another. */

@@ -1,8 +1,8 @@
 import type { Bundle } from '../manifest/bundle.js';
-import { type ListedKeys, narrowed, windowProblem } from '../protocol/key-window.js';
+import { type ListedKeys, type ListedSigner, narrowed, windowProblem } from '../protocol/key-window.js';
 import type { TrustedKey } from '../protocol/keyring.js';
 import { boundaryFault, type Fault } from '../protocol/reasons.js';
-import { keyId, type Signer } from '../protocol/signing.js';
+import { keyId } from '../protocol/signing.js';
 
 /** The keys that sign on one adapter's link under one bundle: the runtime's, and the adapter's. */
 export class LinkKeys {
@@ -11,7 +11,7 @@ export class LinkKeys {
   constructor(
     adapter: string,
     private readonly bundle: Bundle,
-    private readonly signer: Required<Signer>,
+    private readonly signer: ListedSigner,
     private readonly listed: ListedKeys = () => [],
   ) {
     const own = bundle.keys.filter(({ role, owner }) => role === 'adapter' && owner === adapter);
