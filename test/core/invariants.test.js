@@ -4,13 +4,29 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ROOT } from '../support/process.js';
 
+const BOUNDARY_INVARIANTS = [
+  'One boundary',
+  'Only the adapter',
+  'No direct path',
+  'Neutral core',
+  'Proof, not silence',
+  'Fresh attestation',
+  'Matching receipt',
+  'Right enforcer',
+  'Full record',
+  'Boundary first',
+  'Same validators',
+  'Unknown means no',
+];
+
 describe('docs/invariants.md', () => {
   const page = readFileSync(join(ROOT, 'docs/invariants.md'), 'utf8').replace(/ +/g, ' ');
 
-  it('names only tests that exist, and has INV-PEB-1 to 12', () => {
-    for (let number = 1; number <= 12; number++)
-      assert.match(page, new RegExp(`^\\| INV-PEB-${number} \\|.*test.js`, 'm'));
-    const named = [...page.matchAll(/\]\(\.\.\/(test\/[^)]+)\): (.+?)(?:<br>| \|$)/gm)];
+  it('names only tests that exist, and one for each invariant of a boundary', () => {
+    for (const name of BOUNDARY_INVARIANTS)
+      assert.match(page, new RegExp(`^\\*\\*${name}\\.\\*\\* .*\\n\\n- .*test.js`, 'm'));
+    const named = [...page.matchAll(/^- \[.*?\]\(\.\.\/(test\/[^)]+)\): (.+)$/gm)];
+    assert.equal(named.length, page.match(/\(\.\.\/test\//g).length);
     const mocha = ['node_modules/mocha/bin/mocha.js', '--no-config', '--dry-run', '--reporter', 'json'];
     const files = new Set(named.map(([, file]) => file));
     const { tests } = JSON.parse(execFileSync(process.execPath, [...mocha, ...files], { cwd: ROOT }));
