@@ -8,8 +8,10 @@ export interface Credentials {
   gids: number[];
 }
 
-export const [READ, WRITE, SEARCH] = [4, 2, 1];
-const STICKY = 0o1000;
+export const READ = 4;
+export const WRITE = 2;
+export const SEARCH = 1;
+export const STICKY = 0o1000;
 
 /** Whether the mode and the ACL, as they are now, grant all of `wanted`. The first class that matches decides. */
 function grants({ stats, acl }: Inode, { uid, gids }: Credentials, wanted: number): boolean {

@@ -1,5 +1,7 @@
 // POSIX access control lists, in the kernel's own form: a version, then a tag, permission bits and an id per entry.
-import { checked, codeOf, libc } from './libc.js';
+import { constants } from 'node:os';
+import koffi from 'koffi';
+import { checked, libc } from './libc.js';
 
 export const Tag = { owner: 1, user: 2, owningGroup: 4, group: 8, mask: 16, other: 32 } as const;
 
@@ -11,6 +13,7 @@ export interface AclEntry {
 
 const ATTRIBUTE = 'system.posix_acl_access';
 const VERSION = 2;
+const NO_ACL = [constants.errno.ENODATA, constants.errno.ENOTSUP];
 const lgetxattr = libc.func('long lgetxattr(const char *, const char *, void *, size_t)');
 const lsetxattr = libc.func('int lsetxattr(const char *, const char *, const void *, size_t, int)');
 const largestAttribute = Buffer.alloc(65_536);
@@ -18,18 +21,15 @@ const largestAttribute = Buffer.alloc(65_536);
 /** Empty when the mode says everything. */
 export function readAcl(path: string): AclEntry[] {
   const raw = largestAttribute;
-  try {
-    const size = checked(lgetxattr(path, ATTRIBUTE, raw, raw.length), `read the ACL of ${path}`);
-    if (raw.readUInt32LE(0) !== VERSION) throw new Error(`the ACL of ${path} has an unknown version`);
-    return Array.from({ length: (size - 4) / 8 }, (_, index) => ({
-      tag: raw.readUInt16LE(4 + index * 8),
-      bits: raw.readUInt16LE(6 + index * 8),
-      id: raw.readUInt32LE(8 + index * 8),
-    }));
-  } catch (error) {
-    if (codeOf(error) === 'ENODATA' || codeOf(error) === 'ENOTSUP') return [];
-    throw error;
-  }
+  const size = lgetxattr(path, ATTRIBUTE, raw, raw.length);
+  if (size < 0 && NO_ACL.includes(koffi.errno())) return [];
+  checked(size, `read the ACL of ${path}`);
+  if (raw.readUInt32LE(0) !== VERSION) throw new Error(`the ACL of ${path} has an unknown version`);
+  return Array.from({ length: (size - 4) / 8 }, (_, index) => ({
+    tag: raw.readUInt16LE(4 + index * 8),
+    bits: raw.readUInt16LE(6 + index * 8),
+    id: raw.readUInt32LE(8 + index * 8),
+  }));
 }
 
 /** Lets only the owner and one other user read and write a file. Unlike `chown`, this needs no privilege. */

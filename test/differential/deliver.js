@@ -27,7 +27,10 @@ export function everything(subject) {
  * of Fast DDS 2.9. So the reader's name is chosen to make Cyclone open it.
  */
 function readerName(writer, readerOpens) {
-  const rank = (identity) => hash('sha256', loadAuthority(issueCertificate(identityCa, identity)).subject);
+  const rank = (identity) => {
+    const { subject } = loadAuthority(issueCertificate(identityCa, identity)).parsed;
+    return hash('sha256', Buffer.from(subject.valueBeforeDecode));
+  };
   const rival = rank(writer);
   let number = 0;
   while (rank(`reader${number}`) < rival !== readerOpens) number++;

@@ -4,8 +4,9 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { ManifestSchema } from '../../dist/core/manifest/schema.js';
 import { problemsIn } from '../../dist/core/validator.js';
+import { shareWith } from '../../dist/os/acl.js';
 import { isProven } from '../../dist/sros2/audit/findings.js';
-import { Watch, watchTrees } from '../../dist/sros2/audit/watch.js';
+import { hasChanged, takeSnapshot } from '../../dist/sros2/audit/snapshot.js';
 import { requiredGrants, unite } from '../../dist/sros2/grants.js';
 import { createAuthority, createCrl, issueCertificate } from '../../dist/sros2/keystore/write.js';
 import { checkEnvironment, sros2Provider } from '../../dist/sros2/provider.js';
@@ -320,14 +321,41 @@ describe('builtin.sros2', () => {
 
   it('finds by a sweep what raised no event', async () => {
     const folder = scratch();
-    const watch = new Watch();
-    watch.snapshot = watchTrees(-1, [folder]);
-    await watch.sweep();
-    assert.deepEqual([watch.snapshot.complete, watch.changed()], [false, false]);
+    const snapshot = await takeSnapshot([folder]);
+    assert.equal(hasChanged(snapshot), false);
     fs.chmodSync(folder, 0o755);
-    await watch.sweep();
-    assert.equal(watch.changed(), true);
-    watch.close();
+    assert.equal(hasChanged(snapshot), true);
+  });
+
+  it('sees a write of the same size straight after the last, and a new ACL on a folder above', async () => {
+    const folder = scratch();
+    const file = join(folder, 'file');
+    for (let round = 0; round < 20; round++) {
+      fs.writeFileSync(file, 'one');
+      const snapshot = await takeSnapshot([file]);
+      fs.writeFileSync(file, 'two');
+      assert.equal(hasChanged(snapshot), true);
+    }
+    if (process.getuid() !== 0) return;
+    shareWith(folder, 1001);
+    const snapshot = await takeSnapshot([file]);
+    shareWith(folder, 1002);
+    assert.equal(hasChanged(snapshot), true);
+  });
+
+  it('compares a large keystore over several turns, and sees a change made while it does', async () => {
+    const { provider, keystore, required, a } = await deploy();
+    const many = Array.from({ length: 150 }, (_, index) => [`/node_${index}`, grants()]);
+    await testKeystore({ ...required, ...Object.fromEntries(many) }, keystore.path);
+    const proven = await provider.preflight(a);
+    assert.ok(isProven(proven));
+    assert.equal(await provider.attest(a), proven);
+    const earlier = provider.attest(a);
+    await new Promise(setImmediate);
+    assert.equal(await Promise.race([earlier, 'under way']), 'under way');
+    fs.chmodSync(keystore.file('private/identity_ca.key.pem'), 0o644);
+    assert.deepEqual(blocking(await provider.attest(a)), ['key-readable']);
+    await earlier;
   });
 
   it('answers at once for a user who may not read the keys, and still sees their modes change', async function () {

@@ -2,9 +2,8 @@ import type { Validation } from '../../core/boundary/provider.js';
 import { grantsInForce } from '../documents/evaluate.js';
 import { MODELS } from '../documents/models.js';
 import type { Instant } from '../documents/permissions.js';
-import { conclude, fault } from './findings.js';
+import { conclude, dateOf, fault } from './findings.js';
 import type { Enclave, Keystore } from './keystore.js';
-import { dateOf } from './trust.js';
 
 /** When the first CA, certificate, grant or revocation list ends that these enclaves depend on. */
 export function expiryOf({ authorities, at }: Keystore, enclaves: Enclave[]): number | undefined {

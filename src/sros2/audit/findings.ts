@@ -61,6 +61,21 @@ export const CODES = {
 
 export type Code = keyof typeof CODES;
 
+/** What every proof takes for granted, and every report states. */
+export const ASSUMPTIONS = [
+  'No older, wider permissions signed by this permissions CA survive anywhere, other than those audited.',
+  'The audited files are the deployed ones, and hold every certificate that the identity CA has issued.',
+  "The robot's own subscriber runs in the default partition, with security enforced and the files of this keystore.",
+  'DDS enforces the documents as the specification, Cyclone DDS 0.10 to 11 or Fast DDS 2.6 to 3.6 does.',
+  "A Cyclone DDS subscriber is told each writer's security attributes truthfully: it checks permissions only then.",
+  'No participant is still running under a grant that has since expired or been replaced.',
+  'No proposer forges a change of use_sim_time on /parameter_events, which every node writes and rclcpp nodes obey.',
+  'A proposer holds no private key but its own: it runs on another host, or as another Unix user.',
+  'Clocks are right, nobody hostile is root, and no route outside DDS reaches the actuator.',
+];
+
+export const EXPIRY_WARNING_MS = 30 * 86_400_000;
+
 export interface Waiver {
   code: string;
   /** `*` is every enclave, and findings that are about none. */
@@ -140,6 +155,11 @@ export function conclude(faults: Fault[], waivers: Waiver[]): Omit<Validation, '
 
 export function isProven({ valid, exclusive, proposerBlocked, adapterAuthorized }: Validation): boolean {
   return valid && exclusive && proposerBlocked && adapterAuthorized;
+}
+
+/** A time for a sentence. */
+export function dateOf(time: number): string {
+  return `${new Date(time).toISOString().slice(0, 19)}Z`;
 }
 
 /** A list for a sentence, cut short when it is long. */

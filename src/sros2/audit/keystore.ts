@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import {
   type Certificate,
   parseCertificate,
@@ -12,7 +13,8 @@ import { readBounded, unreadable } from '../documents/files.js';
 import { type Governance, parseGovernance } from '../documents/governance.js';
 import { type Permissions, parsePermissions } from '../documents/permissions.js';
 import type { Readings } from '../documents/reader.js';
-import { checkSignature, type Message, readMessage } from '../documents/smime.js';
+import { checkSignature } from '../documents/signature.js';
+import { readMessage, type SmimeMessage } from '../documents/smime.js';
 import { type Fault, fault, largeDocument } from './findings.js';
 import { type Folder, isEnclave, listFolders, PARTIAL_MARK, sourceOf } from './folders.js';
 import {
@@ -107,7 +109,7 @@ class Loader {
       );
       for (const name of copies) this.older(`${path}/${name}`, false);
     }
-    keystore.faults = [...keystore.faults, ...sharedKeys(keystore)];
+    keystore.faults = [...keystore.faults, ...sharedKeys(keystore.authorities, [...keystore.enclaves.values()])];
     const order = ({ file, code }: Fault) => `${file} ${code}`;
     keystore.faults.sort((one, other) => (order(one) < order(other) ? -1 : Number(order(one) > order(other))));
     return keystore;
@@ -155,7 +157,7 @@ class Loader {
 
   private sameAuthority(home: Folder, name: string, expected: Authority | undefined): void {
     const found = this.shared(home, name, parseCertificate);
-    if (!found || !expected || found.envelope.encoded.equals(expected.envelope.encoded)) return;
+    if (!found || !expected || isDeepStrictEqual(found.signature, expected.signature)) return;
     const message = `${home.name} trusts another CA than ${expected.file}, and whatever that one signs.`;
     this.add(fault('foreign-ca', { file: `${home.path}/${name}` }, message, home.name));
   }
@@ -188,7 +190,7 @@ class Loader {
     return document;
   }
 
-  private signatureFaults(message: Message, file: string, enclave: string): Fault[] {
+  private signatureFaults(message: SmimeMessage, file: string, enclave: string): Fault[] {
     if (!this.permissionsCa) return [];
     const plainText = message.signed?.plainText;
     const state = checkSignature(message, this.permissionsCa.key);

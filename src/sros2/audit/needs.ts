@@ -5,10 +5,9 @@ import type { Grant } from '../documents/permissions.js';
 import { inDomains } from '../documents/reader.js';
 import { oldestVersionMatches } from '../documents/subject.js';
 import type { Topics } from '../grants.js';
-import { type Fault, fault, oneWayDeny } from './findings.js';
+import { dateOf, EXPIRY_WARNING_MS, type Fault, fault, oneWayDeny } from './findings.js';
 import type { Enclave } from './keystore.js';
 import type { Reach } from './reach.js';
-import { dateOf, EXPIRY_WARNING_MS } from './trust.js';
 
 const [SPEC, CYCLONE] = MODELS as [Model, Model];
 

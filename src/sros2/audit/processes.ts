@@ -18,7 +18,7 @@ interface RosProcess {
  * The ROS 2 processes on this host that use one keystore, as far as /proc shows them. It catches a proposer that was
  * started as the wrong user by mistake; one that hides is covered only by the proof's stated assumption.
  */
-export class Processes {
+export class RosProcesses {
   #found: RosProcess[] = [];
   /** How often each process was seen without this keystore. Twice rules it out: once may be before its exec. */
   #strangers = new Map<string, number>();

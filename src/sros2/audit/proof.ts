@@ -2,23 +2,11 @@ import type { Validation } from '../../core/boundary/provider.js';
 import { checkChannel } from './channel.js';
 import type { Claim } from './claim.js';
 import { expiryOf } from './expiry.js';
-import { conclude, type Fault, fault, listed, waiverFor } from './findings.js';
+import { ASSUMPTIONS, conclude, type Fault, fault, listed, waiverFor } from './findings.js';
 import { checkControls, checkDependencies, checkRelays } from './indirect.js';
 import { checkKeyOwners, checkModes, type Guarded, keyFiles, trustFiles } from './keys.js';
 import { checkNeeds } from './needs.js';
 import type { Reach, TopicRoute } from './reach.js';
-
-export const ASSUMPTIONS = [
-  'No older, wider permissions signed by this permissions CA survive anywhere, other than those audited.',
-  'The audited files are the deployed ones, and hold every certificate that the identity CA has issued.',
-  "The robot's own subscriber runs in the default partition, with security enforced and the files of this keystore.",
-  'DDS enforces the documents as the specification, Cyclone DDS 0.10 to 11 or Fast DDS 2.6 to 3.6 does.',
-  "A Cyclone DDS subscriber is told each writer's security attributes truthfully: it checks permissions only then.",
-  'No participant is still running under a grant that has since expired or been replaced.',
-  'No proposer forges a change of use_sim_time on /parameter_events, which every node writes and rclcpp nodes obey.',
-  'A proposer holds no private key but its own: it runs on another host, or as another Unix user.',
-  'Clocks are right, nobody hostile is root, and no route outside DDS reaches the actuator.',
-];
 
 export interface Proof {
   validation: Validation;

@@ -6,34 +6,64 @@ import type { Boundary, Manifest } from '../../core/manifest/schema.js';
 import { ZONE_MS } from '../documents/evaluate.js';
 import { boundaryClaims } from './claim.js';
 import type { Configuration } from './configuration.js';
+import { EXPIRY_WARNING_MS } from './findings.js';
 import { CA_KEYS } from './keys.js';
 import { type Keystore, loadKeystore } from './keystore.js';
 import { memo } from './memo.js';
 import { prove } from './proof.js';
 import { Reach } from './reach.js';
-import { EXPIRY_WARNING_MS } from './trust.js';
+import { type PathState, takeSnapshot } from './snapshot.js';
 import { USER_DATABASE, userCheck } from './users.js';
-import { type Snapshot, watchTrees } from './watch.js';
 
-export interface Job {
+export interface AuditJob {
   manifest: Manifest;
   /** Absolute, as are the superseded files. */
   keystore: string;
   superseded: string[];
   proofs: Map<string, { boundary: Boundary; configuration: Configuration }>;
   at: number;
-  /** The inotify descriptor on which to watch what is read. */
-  descriptor: number;
 }
 
-export interface Outcome {
+export interface AuditResult {
+  /** By the keys of the job's `proofs`. */
   validations: Map<string, Validation>;
-  snapshot: Snapshot;
+  snapshot: PathState[];
   /** No date in the keystore lies between these two times. */
   from: number;
   until: number;
 }
 
+/** The usual CA keys are named, as a user who may not list `private/` may still look at them. */
+const KEYSTORE_PARTS = ['enclaves', 'public', 'private', ...CA_KEYS.map((key) => `private/${key}`)];
+
+async function run(job: AuditJob): Promise<AuditResult> {
+  const { at, superseded } = job;
+  const parts = KEYSTORE_PARTS.map((name) => join(job.keystore, name));
+  const snapshot = await takeSnapshot([...parts, ...superseded, ...USER_DATABASE]);
+  const keystore = await loadKeystore(job.keystore, { at, superseded });
+  const result = { validations: proveAll(job, keystore), snapshot, from: -Infinity, until: Infinity };
+  for (const date of datesOf(keystore)) {
+    if (date < at) result.from = Math.max(result.from, date);
+    if (date >= at) result.until = Math.min(result.until, date);
+  }
+  return result;
+}
+
+function proveAll({ manifest, proofs }: AuditJob, keystore: Keystore): Map<string, Validation> {
+  const claimOf = boundaryClaims(manifest);
+  const checkUsers = userCheck(manifest);
+  const reaches = new Map<number, Reach>();
+  const validations = new Map<string, Validation>();
+  for (const [key, { boundary, configuration }] of proofs) {
+    const { domain, waivers = [] } = configuration;
+    const reach = memo(reaches, domain, () => new Reach(keystore, domain));
+    const proof = prove(reach, claimOf(boundary, waivers), (keys, trust) => checkUsers(boundary, keys, trust, waivers));
+    validations.set(key, proof.validation);
+  }
+  return validations;
+}
+
+/** Every time at which a finding may come or go. */
 function datesOf({ authorities, enclaves, permissions }: Keystore): number[] {
   const issued = [
     ...authorities,
@@ -49,26 +79,4 @@ function datesOf({ authorities, enclaves, permissions }: Keystore): number[] {
   ];
 }
 
-const { manifest, keystore: path, superseded, proofs, at, descriptor } = workerData as Job;
-const trees = ['enclaves', 'public', 'private', ...CA_KEYS.map((key) => `private/${key}`)].map((name) =>
-  join(path, name),
-);
-const snapshot = watchTrees(descriptor, [...trees, ...superseded, ...USER_DATABASE]);
-const keystore = await loadKeystore(path, { at, superseded });
-
-const [claimOf, checkUsers] = [boundaryClaims(manifest), userCheck(manifest)];
-const reaches = new Map<number, Reach>();
-const outcome: Outcome = { validations: new Map(), snapshot, from: -Infinity, until: Infinity };
-for (const [key, { boundary, configuration }] of proofs) {
-  const { domain, waivers = [] } = configuration;
-  const reach = memo(reaches, domain, () => new Reach(keystore, domain));
-  const { validation } = prove(reach, claimOf(boundary, waivers), (keys, trust) =>
-    checkUsers(boundary, keys, trust, waivers),
-  );
-  outcome.validations.set(key, validation);
-}
-for (const date of datesOf(keystore)) {
-  if (date < at) outcome.from = Math.max(outcome.from, date);
-  if (date >= at) outcome.until = Math.min(outcome.until, date);
-}
-parentPort?.postMessage(outcome);
+parentPort?.postMessage(await run(workerData));

@@ -1,16 +1,15 @@
-import type { KeyObject } from 'node:crypto';
-import { type Certificate, isSignedWith, keyOf, type RevocationList } from '../documents/certificate.js';
-import { type Fault, fault } from './findings.js';
-import type { Keystore } from './keystore.js';
+import { createPublicKey, type KeyObject } from 'node:crypto';
+import { type Certificate, isSignedWith, type RevocationList } from '../documents/certificate.js';
+import { dateOf, EXPIRY_WARNING_MS, type Fault, fault } from './findings.js';
 
 export interface Authority extends Certificate {
   key: KeyObject;
 }
 
-export const EXPIRY_WARNING_MS = 30 * 86_400_000;
-
-export const authorityOf = (certificate: Certificate): Authority => ({ ...certificate, key: keyOf(certificate) });
-export const dateOf = (time: number): string => `${new Date(time).toISOString().slice(0, 19)}Z`;
+export function authorityOf(certificate: Certificate): Authority {
+  const key = createPublicKey({ key: Buffer.from(certificate.publicKey, 'base64'), format: 'der', type: 'spki' });
+  return { ...certificate, key };
+}
 
 /** Two roots with different keys. If an enclave's certificate chains to the permissions CA, it can sign its own grants. */
 export function checkAuthorities(
@@ -68,9 +67,9 @@ export function checkRevocationList(
 }
 
 /** Whoever holds a key is everyone whose certificate has it. */
-export function sharedKeys({ authorities, enclaves }: Keystore): Fault[] {
+export function sharedKeys(authorities: Authority[], enclaves: { name: string; certificate?: Certificate }[]): Fault[] {
   const holders = new Map(authorities.map(({ publicKey, file }) => [publicKey, file]));
-  return [...enclaves.values()].flatMap(({ name, certificate }) => {
+  return enclaves.flatMap(({ name, certificate }) => {
     if (!certificate) return [];
     const other = holders.get(certificate.publicKey);
     holders.set(certificate.publicKey, other ?? certificate.file);

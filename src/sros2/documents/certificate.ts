@@ -1,16 +1,25 @@
-// Reads just what the audit needs. OpenSSL's own parser costs more than the signature check, for each certificate.
-import { createPublicKey, type KeyObject, verify } from 'node:crypto';
+// pkijs reads certificates and revocation lists, and node:crypto checks their signatures. Node's X509Certificate
+// cannot serve instead: it reads no lists, and before Node 24 it does not tell a weak signature from a strong one.
+import { type KeyObject, verify } from 'node:crypto';
+import * as asn1 from 'asn1js';
+import * as pki from 'pkijs';
 import { messageOf } from '../../core/errors.js';
-import { Der, required } from './der.js';
 import { DocumentError } from './xml.js';
 
-/** What an issuer signed. Names and keys are the base64 of their encoding. */
+/** The bytes that an issuer signed, and how. */
+export interface Signature {
+  body: Buffer;
+  algorithm: string;
+  value: Buffer;
+}
+
+/** What certificates and revocation lists have in common. Names and keys are the base64 of their encoding. */
 interface Issued {
   file: string;
   issuer: string;
   notBefore: number;
   notAfter: number;
-  envelope: Der;
+  signature: Signature;
 }
 
 export interface Certificate extends Issued {
@@ -26,128 +35,145 @@ export interface RevocationList extends Issued {
   serials: Set<string>;
 }
 
-const SIGNATURES = new Map([
-  ['2a8648ce3d040302', 'sha256'],
-  ['2a8648ce3d040303', 'sha384'],
-  ['2a8648ce3d040304', 'sha512'],
-  ['2a864886f70d01010b', 'sha256'],
-  ['2a864886f70d01010c', 'sha384'],
-  ['2a864886f70d01010d', 'sha512'],
+/** The digests of ECDSA and RSA signatures. SHA-1 is left out, as it has collisions. */
+const SIGNATURE_DIGESTS = new Map([
+  ['1.2.840.10045.4.3.2', 'sha256'],
+  ['1.2.840.10045.4.3.3', 'sha384'],
+  ['1.2.840.10045.4.3.4', 'sha512'],
+  ['1.2.840.113549.1.1.11', 'sha256'],
+  ['1.2.840.113549.1.1.12', 'sha384'],
+  ['1.2.840.113549.1.1.13', 'sha512'],
 ]);
-const ATTRIBUTES = new Map([
-  ['550403', 'CN'],
-  ['550405', 'serialNumber'],
-  ['550406', 'C'],
-  ['550407', 'L'],
-  ['550408', 'ST'],
-  ['550409', 'street'],
-  ['55040a', 'O'],
-  ['55040b', 'OU'],
-  ['2a864886f70d010901', 'emailAddress'],
-  ['0992268993f22c640101', 'UID'],
-  ['0992268993f22c640119', 'DC'],
-]);
-/** UTF8String, PrintableString and IA5String. */
-const STRINGS = [0x0c, 0x13, 0x16];
-const TIMES = [0x17, 0x18];
-const BASIC_CONSTRAINTS = '551d13';
+
+/** The attributes that a subject may have, by OpenSSL's names for them. */
+export const SUBJECT_ATTRIBUTES = {
+  CN: '2.5.4.3',
+  serialNumber: '2.5.4.5',
+  C: '2.5.4.6',
+  L: '2.5.4.7',
+  ST: '2.5.4.8',
+  street: '2.5.4.9',
+  O: '2.5.4.10',
+  OU: '2.5.4.11',
+  emailAddress: '1.2.840.113549.1.9.1',
+  UID: '0.9.2342.19200300.100.1.1',
+  DC: '0.9.2342.19200300.100.1.25',
+};
+const LABELS = new Map(Object.entries(SUBJECT_ATTRIBUTES).map(([label, id]) => [id, label]));
+const TEXT_TYPES = new Set<unknown>([asn1.Utf8String, asn1.PrintableString, asn1.IA5String]);
+/** Enough for a revocation list of 100,000 certificates. */
+const MAX_ASN1_VALUES = 500_000;
 
 export function parseCertificate(pem: Buffer, file: string): Certificate {
-  return parsePem(pem, file, 'CERTIFICATE', (envelope) => {
-    const fields = envelope.child(0).children();
-    if (fields[0]?.tag === 0xa0) fields.shift();
-    const [serial, , issuer, validity, subject, publicKey, ...rest] = fields;
-    const [notBefore, notAfter] = required(validity).children();
-    const extensions = rest
-      .find(({ tag }) => tag === 0xa3)
-      ?.child(0)
-      .children();
-    const constraints = extensions?.find((extension) => extension.child(0).text('hex') === BASIC_CONSTRAINTS);
-    const flag = constraints && new Der(constraints.child(-1).value).children()[0];
+  return parsePem(pem, file, 'CERTIFICATE', (schema) => {
+    const certificate = new pki.Certificate({ schema });
     return {
       file,
-      envelope,
-      issuer: required(issuer).text('base64'),
-      notBefore: timeOf(notBefore),
-      notAfter: timeOf(notAfter),
-      subject: subjectOf(required(subject)),
-      name: required(subject).text('base64'),
-      serial: required(serial).text('hex'),
-      publicKey: required(publicKey).encoded.toString('base64'),
-      isAuthority: flag?.tag === 1 && flag.text('hex') !== '00',
+      signature: signatureOf(certificate),
+      issuer: base64(certificate.issuer.valueBeforeDecode),
+      notBefore: timeOf(certificate.notBefore),
+      notAfter: timeOf(certificate.notAfter),
+      subject: subjectOf(certificate.subject),
+      name: base64(certificate.subject.valueBeforeDecode),
+      serial: serialOf(certificate.serialNumber),
+      publicKey: base64(certificate.subjectPublicKeyInfo.toSchema().toBER()),
+      isAuthority: isAuthority(certificate),
     };
   });
 }
 
 export function parseRevocationList(pem: Buffer, file: string): RevocationList {
-  return parsePem(pem, file, 'X509 CRL', (envelope) => {
-    const fields = envelope.child(0).children();
-    const [, issuer, issued, ...rest] = fields.slice(fields[0]?.tag === 2 ? 1 : 0);
-    const next = rest.find(({ tag }) => TIMES.includes(tag));
-    const entries = rest.find(({ tag }) => tag === 0x30)?.children() ?? [];
+  return parsePem(pem, file, 'X509 CRL', (schema) => {
+    const list = new pki.CertificateRevocationList({ schema });
     return {
       file,
-      envelope,
-      issuer: required(issuer).text('base64'),
-      notBefore: timeOf(issued),
-      notAfter: next ? timeOf(next) : Infinity,
-      serials: new Set(entries.map((entry) => entry.child(0).text('hex'))),
+      signature: signatureOf(list),
+      issuer: base64(list.issuer.valueBeforeDecode),
+      notBefore: timeOf(list.thisUpdate),
+      notAfter: list.nextUpdate ? timeOf(list.nextUpdate) : Infinity,
+      serials: new Set(list.revokedCertificates?.map(({ userCertificate }) => serialOf(userCertificate))),
     };
   });
 }
 
-export function keyOf({ publicKey }: Certificate): KeyObject {
-  return createPublicKey({ key: Buffer.from(publicKey, 'base64'), format: 'der', type: 'spki' });
+export function signatureOf(signed: pki.Certificate | pki.CertificateRevocationList): Signature {
+  return {
+    body: Buffer.from(signed.tbsView),
+    algorithm: signed.signatureAlgorithm.algorithmId,
+    value: Buffer.from(signed.signatureValue.valueBlock.valueHexView),
+  };
 }
 
-export function isSignedWith({ envelope }: Pick<Issued, 'envelope'>, key: KeyObject): boolean {
+/** False too for a signature with a weak or unknown algorithm. */
+export function isSignedWith({ signature }: { signature: Signature }, key: KeyObject): boolean {
+  const digest = SIGNATURE_DIGESTS.get(signature.algorithm);
   try {
-    const [body, algorithm, signature] = envelope.children();
-    const digest = SIGNATURES.get(required(algorithm).child(0).text('hex'));
-    return !!digest && verify(digest, required(body).encoded, key, required(signature).value.subarray(1));
+    return digest !== undefined && verify(digest, signature.body, key, signature.value);
   } catch {
     return false;
   }
 }
 
+export function decodeAsn1(bytes: Buffer): asn1.AsnType {
+  const { offset, result } = asn1.fromBER(bytes, { parseEmbedded: false, copyInput: false, maxNodes: MAX_ASN1_VALUES });
+  if (offset < 0) throw new Error('its binary part is not valid DER');
+  return result;
+}
+
 /** Exactly one block, because Fast DDS trusts every certificate in a CA's file and Cyclone DDS only the first. */
-function parsePem<T>(pem: Buffer, file: string, label: string, read: (envelope: Der) => T): T {
+function parsePem<T>(pem: Buffer, file: string, label: string, read: (schema: asn1.AsnType) => T): T {
   try {
-    const [, block, second] = pem.toString('latin1').split('-----BEGIN ', 3);
-    const [found, body, end] = block?.split('-----', 3) ?? [];
+    const [, block = '', second] = pem.toString('latin1').split('-----BEGIN ', 3);
+    const [found, body = '', end] = block.split('-----', 3);
     if (second !== undefined || found !== label || end !== `END ${label}`) {
       throw new Error(`it must hold exactly one PEM ${label}`);
     }
-    return read(new Der(Buffer.from(body as string, 'base64')));
+    return read(decodeAsn1(Buffer.from(body, 'base64')));
   } catch (error) {
     throw new DocumentError(file, null, messageOf(error));
   }
 }
 
-function timeOf(value: Der | undefined): number {
-  const text = required(value).text('latin1');
-  const full = text.length === 13 ? `${text < '50' ? '20' : '19'}${text}` : text;
-  const time = Date.parse(full.replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)Z$/, '$1-$2-$3T$4:$5:$6Z'));
-  if (Number.isNaN(time)) throw new Error('one of its dates is malformed');
-  return time;
+function base64(bytes: ArrayBuffer): string {
+  return Buffer.from(bytes).toString('base64');
+}
+
+function serialOf({ valueBlock }: asn1.Integer): string {
+  return Buffer.from(valueBlock.valueHexView).toString('hex');
+}
+
+/** asn1js gives a date in 1899 for text that is no date, and RFC 5280 has none before 1950. */
+function timeOf({ value }: pki.Time): number {
+  if (!(value.getUTCFullYear() >= 1950)) throw new Error('one of its dates is malformed');
+  return value.getTime();
+}
+
+function isAuthority({ extensions }: pki.Certificate): boolean {
+  const constraints = extensions?.find(({ extnID }) => extnID === pki.id_BasicConstraints);
+  if (!constraints) return false;
+  const schema = decodeAsn1(Buffer.from(constraints.extnValue.valueBlock.valueHexView));
+  return new pki.BasicConstraints({ schema }).cA;
 }
 
 /** Spells a name as OpenSSL does for DDS, and refuses one whose spelling or matching is in doubt. */
-function subjectOf(name: Der): string {
-  const parts = name.children().map((set) => {
-    const [pair, another] = set.children();
-    const [type, value] = required(pair).children();
-    const label = ATTRIBUTES.get(required(type).text('hex'));
-    if (another || !label || !value || !STRINGS.includes(value.tag)) return '';
-    const escaped = value
-      .text('latin1')
-      .replace(/[,+"\\<>;]|^[# ]| $/g, '\\$&')
-      .replace(/[^ -~]/g, (byte) => `\\${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`);
-    return `${label}=${escaped}`;
-  });
-  const subject = parts.reverse().join(',');
-  if (subject.split(',').includes('')) {
-    throw new Error(`its subject must be made of single text values of ${[...ATTRIBUTES.values()].join(', ')}`);
+function subjectOf(name: pki.RelativeDistinguishedNames): string {
+  const attributes = name.typesAndValues;
+  const subject = attributes
+    .map(({ type, value }) => `${LABELS.get(type)}=${escapeValue(value.valueBlock.valueHexView ?? [])}`)
+    .reverse()
+    .join(',');
+  const areKnownText = attributes.every(({ type, value }) => LABELS.has(type) && TEXT_TYPES.has(value.constructor));
+  // pkijs lists the attributes without the sets that hold them.
+  const areSingle = name.toSchema().valueBlock.value.length === attributes.length;
+  if (!areKnownText || !areSingle || subject.split(',').includes('')) {
+    throw new Error(`its subject must be made of single text values of ${[...LABELS.values()].join(', ')}`);
   }
   return subject;
+}
+
+function escapeValue(bytes: Uint8Array): string {
+  return Buffer.from(bytes)
+    .toString('latin1')
+    .replace(/[,+"\\<>;]|^[# ]| $/g, '\\$&')
+    .replace(/[^ -~]/g, (byte) => `\\${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`);
 }

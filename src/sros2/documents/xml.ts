@@ -1,6 +1,8 @@
 import { createRequire } from 'node:module';
 import { InterlockError, messageOf } from '../../core/errors.js';
-import { parsePlainXml } from './plain-xml.js';
+
+// The package's CommonJS build is one file, and loads several times faster than its ES modules.
+const { XMLParser, XMLValidator }: typeof import('fast-xml-parser') = createRequire(import.meta.url)('fast-xml-parser');
 
 export const MAX_DOCUMENT_BYTES = 8 << 20;
 const MAX_DEPTH = 32;
@@ -33,86 +35,93 @@ export class DocumentError extends InterlockError {
   }
 }
 
-type Parsed = Record<string | symbol, unknown>;
+/** A node as the parser gives it: its content under its name, and its attributes under `:@`. */
+type ParsedNode = Record<string | symbol, unknown>;
+
 const ENTITIES: Record<string, string> = { lt: '<', gt: '>', amp: '&', apos: "'", quot: '"' };
-const PART_KINDS: Record<string, XmlText['kind']> = { '#text': 'text', '#cdata': 'cdata', '#comment': 'comment' };
-const FORBIDDEN = /[^\t\n\r -\uffff]/;
+const CONTROL_CHARACTER = /[^\t\n\r -\uffff]/;
+/** What is refused before parsing. Parsers disagree on where an odd instruction ends, and so on what follows it. */
+const REFUSED: [pattern: RegExp, problem: string][] = [
+  [CONTROL_CHARACTER, 'it holds a control character; save it as UTF-8 text'],
+  [/<!(?!--|\[CDATA\[)/, 'a DTD is not accepted; remove it'],
+  [
+    /<\?(?![\w-]+(\s+[\w-]+\s*=\s*("[^"<>]*"|'[^'<>]*')){0,9}\s*\?>)/,
+    'this processing instruction is not accepted; remove it',
+  ],
+];
+const POSITION = XMLParser.getMetaDataSymbol() as symbol;
+const parser = new XMLParser({
+  preserveOrder: true,
+  captureMetaData: true,
+  ignoreAttributes: false,
+  attributeNamePrefix: '',
+  parseTagValue: false,
+  trimValues: false,
+  // The parser would pass unknown entities on as text, and would not say which text was escaped.
+  processEntities: false,
+  cdataPropName: '#cdata',
+  commentPropName: '#comment',
+  maxNestedTags: MAX_DEPTH,
+  jPath: false,
+});
 
 /** Reads a document and gives its root. `firstLine` is where it starts in `file`, for one inside an S/MIME message. */
 export function parseXml(source: string, file: string, firstLine = 1): XmlElement {
   if (source.length > MAX_DOCUMENT_BYTES) throw new DocumentError(file, null, 'it is larger than 8 MB; split it');
   const text = source.replace(/\r\n?/g, '\n');
   const lineAt = lineCounter(text, firstLine);
-  const refuse = (index: number, problem: string) => new DocumentError(file, lineAt(index), problem);
-  if (FORBIDDEN.test(text)) throw refuse(text.search(FORBIDDEN), 'it holds a control character; save it as UTF-8 text');
-  const plain = parsePlainXml(text, lineCounter(text, firstLine), MAX_DEPTH);
-  if (plain) return plain;
-  const declaration = text.search(/<!(?!--|\[CDATA\[)/);
-  if (declaration >= 0) throw refuse(declaration, 'a DTD is not accepted; remove it');
-  // Parsers disagree on where an odd one ends, and so on which elements follow it.
-  const instruction = text.search(/<\?(?![\w-]+(\s+[\w-]+\s*=\s*("[^"<>]*"|'[^'<>]*')){0,9}\s*\?>)/);
-  if (instruction >= 0) throw refuse(instruction, 'this processing instruction is not accepted; remove it');
+  for (const [pattern, problem] of REFUSED) {
+    const index = text.search(pattern);
+    if (index >= 0) throw new DocumentError(file, lineAt(index), problem);
+  }
+  const document: XmlElement = { name: '', attributes: {}, line: firstLine, children: [], parts: [] };
+  addNodes(document, parseNodes(text, file, firstLine), 0, { file, lineAt });
+  const [root, second] = document.children;
+  if (!root || second) throw new DocumentError(file, second?.line ?? null, 'it must have exactly one root element');
+  return root;
+}
 
-  // The bundled build loads several times faster than the package's ES modules.
-  const { XMLParser, XMLValidator }: typeof import('fast-xml-parser') = createRequire(import.meta.url)(
-    'fast-xml-parser',
-  );
+function parseNodes(text: string, file: string, firstLine: number): ParsedNode[] {
   const checked = XMLValidator.validate(text);
   if (checked !== true) {
     const problem = `it is not well-formed XML: ${checked.err.msg.slice(0, 200)}`;
     throw new DocumentError(file, checked.err.line + firstLine - 1, problem);
   }
-  const position = XMLParser.getMetaDataSymbol() as symbol;
-
-  const fill = (parent: XmlElement, nodes: Parsed[], depth: number): XmlElement => {
-    const fail = (problem: string) => new DocumentError(file, parent.line, problem);
-    if (depth > MAX_DEPTH) throw fail(`it is nested more than ${MAX_DEPTH} deep`);
-    for (const node of nodes) {
-      const name = Object.keys(node).find((key) => key !== ':@') as string;
-      const kind = Object.hasOwn(PART_KINDS, name) ? PART_KINDS[name] : undefined;
-      if (kind === 'text') {
-        const raw = node[name] as string;
-        parent.parts.push({ kind, text: resolveEntities(raw, fail), ...(raw.includes('&') && { escaped: true }) });
-      } else if (kind) parent.parts.push({ kind, text: ((node[name] as Parsed[])[0]?.['#text'] ?? '') as string });
-      else if (name.startsWith('?')) {
-        if (depth > 0) throw fail(`<${parent.name}> holds a processing instruction; remove it`);
-      } else {
-        const pairs = Object.entries((node[':@'] ?? {}) as Record<string, string>);
-        const attributes = Object.fromEntries(pairs.map(([key, value]) => [key, resolveEntities(value, fail)]));
-        const line = lineAt((node[position] as { startIndex: number }).startIndex);
-        parent.children.push(
-          fill({ name, attributes, line, children: [], parts: [] }, node[name] as Parsed[], depth + 1),
-        );
-      }
-    }
-    return parent;
-  };
-
-  let nodes: Parsed[];
   try {
-    nodes = new XMLParser({
-      preserveOrder: true,
-      captureMetaData: true,
-      ignoreAttributes: false,
-      attributeNamePrefix: '',
-      parseTagValue: false,
-      trimValues: false,
-      processEntities: false,
-      cdataPropName: '#cdata',
-      commentPropName: '#comment',
-      maxNestedTags: MAX_DEPTH,
-      jPath: false,
-    }).parse(text);
+    return parser.parse(text);
   } catch (error) {
     throw new DocumentError(file, null, `it is malformed, or nested more than ${MAX_DEPTH} deep: ${messageOf(error)}`);
   }
-  const [root, second] = fill(
-    { name: '', attributes: {}, line: firstLine, children: [], parts: [] },
-    nodes,
-    0,
-  ).children;
-  if (!root || second) throw new DocumentError(file, second?.line ?? null, 'it must have exactly one root element');
-  return root;
+}
+
+function addNodes(
+  parent: XmlElement,
+  nodes: ParsedNode[],
+  depth: number,
+  source: { file: string; lineAt(index: number): number },
+): void {
+  const fail = (problem: string): Error => new DocumentError(source.file, parent.line, problem);
+  if (depth > MAX_DEPTH) throw fail(`it is nested more than ${MAX_DEPTH} deep`);
+  for (const node of nodes) {
+    const name = Object.keys(node).find((key) => key !== ':@') as string;
+    if (name === '#text') {
+      const text = node[name] as string;
+      if (text.includes('&')) parent.parts.push({ kind: 'text', text: resolveEntities(text, fail), escaped: true });
+      else parent.parts.push({ kind: 'text', text });
+    } else if (name === '#cdata' || name === '#comment') {
+      const [content] = node[name] as { '#text'?: string }[];
+      parent.parts.push({ kind: name === '#cdata' ? 'cdata' : 'comment', text: content?.['#text'] ?? '' });
+    } else if (name.startsWith('?')) {
+      if (depth > 0) throw fail(`<${parent.name}> holds a processing instruction; remove it`);
+    } else {
+      const pairs = Object.entries((node[':@'] ?? {}) as Record<string, string>);
+      const attributes = Object.fromEntries(pairs.map(([key, value]) => [key, resolveEntities(value, fail)]));
+      const line = source.lineAt((node[POSITION] as { startIndex: number }).startIndex);
+      const element: XmlElement = { name, attributes, line, children: [], parts: [] };
+      addNodes(element, node[name] as ParsedNode[], depth + 1, source);
+      parent.children.push(element);
+    }
+  }
 }
 
 /** An element's text without comments and without the white space around it. */
@@ -131,7 +140,7 @@ function resolveEntities(text: string, fail: (problem: string) => Error): string
   return text.replace(/&(?:#x([\da-fA-F]{1,6});|#(\d{1,7});|(lt|gt|amp|apos|quot);)?/g, (_, hex, decimal, name) => {
     if (name) return ENTITIES[name] as string;
     const code = hex ? Number.parseInt(hex, 16) : Number(decimal);
-    if (code <= 0x10ffff && !FORBIDDEN.test(String.fromCodePoint(code))) return String.fromCodePoint(code);
+    if (code <= 0x10ffff && !CONTROL_CHARACTER.test(String.fromCodePoint(code))) return String.fromCodePoint(code);
     throw fail('it holds an unknown entity or a bare &; write & as &amp;');
   });
 }

@@ -6,7 +6,7 @@ import { type Enclave, type Keystore, loadKeystore } from '../audit/keystore.js'
 import { readBounded } from '../documents/files.js';
 import { parsePermissions } from '../documents/permissions.js';
 import { readMessage } from '../documents/smime.js';
-import { type Authority, loadAuthority } from './certificates.js';
+import { loadAuthority, type SigningIdentity } from './certificates.js';
 import { REGISTER_FILE, type Register, SHARED_FILES } from './layout.js';
 import { UNVERIFIABLE } from './verified.js';
 
@@ -16,8 +16,8 @@ export const commonNameOf = ({ subject = '' }: Enclave): string => subject.repla
 
 /** A keystore that is about to be written again. */
 export class Existing {
-  readonly identityCa: Authority;
-  readonly permissionsCa: Authority;
+  readonly identityCa: SigningIdentity;
+  readonly permissionsCa: SigningIdentity;
   readonly register: Register;
 
   /** Refuses where going on would lose an enclave, or leave a keystore that cannot be proven. */
@@ -88,7 +88,7 @@ export class Existing {
     return lost?.message.replace(' can ', ' may no longer ');
   }
 
-  private authority(role: string): Authority {
+  private authority(role: string): SigningIdentity {
     const [certificate, key] = [`public/${role}_ca.cert.pem`, `private/${role}_ca.key.pem`];
     const read = (file: string) => readBounded(join(this.keystore.path, file)).toString();
     try {

@@ -1,6 +1,6 @@
 import { InterlockError } from '../../core/errors.js';
 import { isEnclaveName } from '../grants.js';
-import { type Authority, createAuthority, issueCertificate, type Validity } from './certificates.js';
+import { createAuthority, issueCertificate, type SigningIdentity, type Validity } from './certificates.js';
 import { signSmime } from './sign.js';
 import type { Stage } from './staging.js';
 
@@ -26,13 +26,13 @@ export function checkEnclaveName(name: string): void {
 
 /** Writes the parts of the standard SROS 2 layout. */
 export class Layout {
-  private readonly identityCa: Authority;
-  private readonly permissionsCa: Authority;
+  private readonly identityCa: SigningIdentity;
+  private readonly permissionsCa: SigningIdentity;
 
   /** Makes each CA that it is not given. */
   constructor(
     private readonly stage: Stage,
-    kept: { identityCa?: Authority; permissionsCa?: Authority } = {},
+    kept: { identityCa?: SigningIdentity; permissionsCa?: SigningIdentity } = {},
   ) {
     stage.folder('public');
     stage.folder('enclaves');
@@ -67,7 +67,7 @@ export class Layout {
     this.stage.file(REGISTER_FILE, `${JSON.stringify(register, null, 2)}\n`, 0o600);
   }
 
-  private authority(role: string): Authority {
+  private authority(role: string): SigningIdentity {
     const authority = createAuthority(`Interlock ${role} CA`);
     this.stage.file(`public/${role}_ca.cert.pem`, authority.certificate);
     this.stage.file(`private/${role}_ca.key.pem`, authority.key, 0o600);

@@ -5,7 +5,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { isSignedWith, parseCertificate } from '../../../dist/sros2/documents/certificate.js';
-import { checkSignature, readMessage } from '../../../dist/sros2/documents/smime.js';
+import { checkSignature } from '../../../dist/sros2/documents/signature.js';
+import { readMessage } from '../../../dist/sros2/documents/smime.js';
 import { scratch } from '../../support/process.js';
 
 const XML = '<dds>\n  <topic>rt/é</topic>\n</dds>\n';
@@ -100,13 +101,22 @@ describe('S/MIME and certificates, as OpenSSL writes them', () => {
 
   it('never verifies other fields, however a certificate is damaged', () => {
     const key = createPublicKey(read('ec'));
-    const fields = ({ envelope, ...rest }) => rest;
+    const fields = ({ signature, ...rest }) => rest;
     fuzz(read('ec'), (bytes) => {
       const certificate = parseCertificate(bytes, 'f');
       const valid = isSignedWith(certificate, key);
       if (valid) assert.deepEqual(fields(certificate), fields(parseCertificate(read('ec'), 'f')));
       return valid;
     });
+  });
+
+  it('refuses a certificate signed with SHA-1, and a subject whose spelling is in doubt', () => {
+    create('weak', '/CN=ca', ...EC, '-sha1');
+    assert.equal(isSignedWith(parseCertificate(read('weak'), 'f'), createPublicKey(read('weak'))), false);
+    for (const subject of ['/CN=a+O=b', '/CN=a/title=b', '/']) {
+      create('odd', subject, ...EC, '-multivalue-rdn');
+      assert.throws(() => parseCertificate(read('odd'), 'f'), /single text values/, subject);
+    }
   });
 
   it('spells a subject as OpenSSL does for DDS', () => {

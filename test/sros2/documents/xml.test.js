@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
-import { parsePlainXml } from '../../../dist/sros2/documents/plain-xml.js';
 import { parseXml, textOf } from '../../../dist/sros2/documents/xml.js';
 
 describe('XML', () => {
@@ -34,7 +33,7 @@ describe('XML', () => {
     it(`refuses ${name}`, () => assert.throws(() => parseXml(text, 'f'), { name: 'InterlockError', message }));
   }
 
-  it('reads plain documents on the fast path exactly as the library does', () => {
+  it('reads a document the same with or without a comment after it, or refuses it with a reason', () => {
     const noise = fc.constantFrom(
       ...Array(12).fill(''),
       ' ',
@@ -59,18 +58,23 @@ describe('XML', () => {
         )
         .map(([name, given, inside]) => `<${name}${given}>${inside.join('')}</${name}>`),
     }));
-    let plain = 0;
+    let accepted = 0;
     const property = fc.property(
       fc.tuple(fc.constantFrom('', '<?xml version="1.0"?>'), noise, element, noise),
       (pieces) => {
         const text = pieces.join('');
-        if (!parsePlainXml(text, () => 1, 32)) return;
-        plain++;
-        // The comment sends the same document through the library.
-        assert.deepEqual(parseXml(text, 'f'), parseXml(`${text}<!-- -->`, 'f'));
+        let root;
+        try {
+          root = parseXml(text, 'f');
+        } catch (error) {
+          assert.equal(error.name, 'InterlockError');
+          return;
+        }
+        accepted++;
+        assert.deepEqual(root, parseXml(`${text}<!-- -->`, 'f'));
       },
     );
     fc.assert(property, { seed: 1, numRuns: 3000 });
-    assert.ok(plain > 300);
+    assert.ok(accepted > 300);
   });
 });
