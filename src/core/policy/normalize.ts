@@ -82,7 +82,7 @@ function struct(shape: Struct, nanPaths: string[][]): Normalize {
 
 function list(shape: Shape & { type: 'list' }, nanPaths: string[][]): Normalize {
   const item = compile(shape.of, nanPaths);
-  const leastPerItem = leastBytes(shape.of);
+  const leastPerItem = leastJsonBytes(shape.of);
   const fixed = shape.length;
   const max = fixed ?? shape.max ?? Infinity;
   return (size, value) => {
@@ -168,11 +168,13 @@ function frameBytes({ fields }: Struct): number {
 }
 
 /** No value of this shape takes less as JSON. */
-function leastBytes(shape: Shape): number {
-  if (shape.type === 'struct') return shape.fields.reduce((sum, one) => sum + leastBytes(one.shape), frameBytes(shape));
+export function leastJsonBytes(shape: Shape): number {
+  if (shape.type === 'struct')
+    return shape.fields.reduce((sum, one) => sum + leastJsonBytes(one.shape), frameBytes(shape));
+  if (shape.type === 'bool') return 'true'.length;
   if (shape.type !== 'list') return 1;
   const length = shape.length ?? 0;
-  return punctuationBytes(length) + length * leastBytes(shape.of);
+  return punctuationBytes(length) + length * leastJsonBytes(shape.of);
 }
 
 function at(key: string | number, normalize: Normalize, size: JsonSize, value: unknown): Json {

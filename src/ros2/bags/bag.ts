@@ -1,6 +1,6 @@
 import { InterlockError, messageOf } from '../../core/errors.js';
 import { chunksOf } from '../../os/lines.js';
-import { type Decode, decoderOf } from './decode.js';
+import { type DecodeRecorded, recordedDecoderOf } from './decode.js';
 import { fullTypeName } from './definitions.js';
 import { filesOf } from './files.js';
 import { formatOf } from './formats.js';
@@ -69,7 +69,7 @@ function openFile(file: string, wanted: TopicFilter): AsyncGenerator<StoredMessa
   throw new Error('it is empty, cut short, or neither an MCAP nor a sqlite3 file');
 }
 
-const decoders = new WeakMap<StoredTopic, Decode>();
+const decoders = new WeakMap<StoredTopic, DecodeRecorded>();
 
 function toBagMessage({ topic: stored, receivedNs, sentNs, data }: StoredMessage): BagMessage {
   const { file } = stored;
@@ -78,7 +78,7 @@ function toBagMessage({ topic: stored, receivedNs, sentNs, data }: StoredMessage
   const at = millisecondsOf(receivedNs);
   const read = () => {
     try {
-      const decode = decoders.get(stored) ?? decoderOf(type, stored);
+      const decode = decoders.get(stored) ?? recordedDecoderOf(type, stored);
       decoders.set(stored, decode);
       return decode(data);
     } catch (cause) {

@@ -1,20 +1,24 @@
 import { MessageReader } from '@foxglove/rosmsg2-serialization';
 import { attempt, messageOf } from '../../core/errors.js';
 import type { Shape } from '../../core/policy/shape.js';
+import { isPlainCdr } from '../drivers/cdr/format.js';
+import type { Message } from '../drivers/driver.js';
 import { messageShape } from '../interfaces.js';
 import { type Definition, definitionsOf, shortfallsOf } from './definitions.js';
 import { startsAs } from './formats.js';
 import type { StoredTopic } from './stored.js';
 import { unzstdMessage } from './zstd.js';
 
-type Message = Record<string, unknown>;
-export type Decode = (data: Uint8Array) => Message;
+export type DecodeRecorded = (data: Uint8Array) => Message;
 
 /** DDS may pad a message to a multiple of this many bytes. */
 const ALIGNMENT = 4;
 
-/** Makes a function that decodes the topic's messages as `type`, and throws on any that does not fit exactly. */
-export function decoderOf(type: string, { serialization, definition }: StoredTopic): Decode {
+/**
+ * Makes a function that decodes the topic's messages as `type`, and throws on any that does not fit exactly.
+ * Unlike a driver, it reads by the definition in the bag, which may differ from this machine's.
+ */
+export function recordedDecoderOf(type: string, { serialization, definition }: StoredTopic): DecodeRecorded {
   if (serialization !== 'cdr') throw new Error(`it is serialized as "${serialization}", not as cdr`);
   const read = cdrDecoder(type, definitionsOf(type, definition));
   const shape = attempt(() => messageShape(type));
@@ -24,9 +28,9 @@ export function decoderOf(type: string, { serialization, definition }: StoredTop
   };
 }
 
-function cdrDecoder(type: string, definitions: Definition[]): Decode {
+function cdrDecoder(type: string, definitions: Definition[]): DecodeRecorded {
   const reader = new MessageReader<Message>(definitions);
-  const read: Decode = (cdr) => readExactly(reader, type, cdr);
+  const read: DecodeRecorded = (cdr) => readExactly(reader, type, cdr);
   const shortfalls = shortfallsOf(definitions);
   const [first] = shortfalls;
   if (!first) return read;
@@ -41,8 +45,7 @@ function cdrDecoder(type: string, definitions: Definition[]): Decode {
 
 function readExactly(reader: MessageReader<Message>, type: string, cdr: Uint8Array): Message {
   try {
-    // The header is 0 and then the byte order. Other headers stand for encodings that ROS 2 does not write.
-    if (cdr[0] !== 0 || (cdr[1] !== 0 && cdr[1] !== 1)) throw new Error('it does not start as plain CDR');
+    if (!isPlainCdr(cdr)) throw new Error('it does not start as plain CDR');
     // A copy, because the reader's lists are views that could run on into whatever shares their buffer.
     const message = reader.readMessage(new Uint8Array(cdr));
     const left = cdr.length - reader.lastReadByteLength();

@@ -157,4 +157,13 @@ describe('CDR decoding within limits', () => {
     assert.throws(() => decode(`00060000 00000004 61626300 ${body}`), { why: 'malformed' });
     assert.throws(() => decode(`00000000 00000004 61006300 ${body}`), { why: 'malformed' });
   });
+
+  it('reads nothing of the memory around a message, and keeps none of its own', () => {
+    const shape = struct('test/msg/Blob', { data: list({ type: 'float32' }) });
+    const memory = Buffer.concat([encoderOf(shape)({ data: new Float32Array(20).fill(1) }), Buffer.alloc(64)]);
+    assert.throws(() => decoderOf(shape, {})(memory.subarray(0, 48)), { why: 'malformed' });
+    const { message } = decoderOf(shape, {})(memory);
+    memory.fill(0);
+    assert.deepEqual(message.data, new Float32Array(20).fill(1));
+  });
 });

@@ -1,26 +1,26 @@
-// Moves past a value by its lengths alone. Nothing is copied or built.
+// Moves past a value by its lengths alone. Nothing is copied or built. The library's reader trusts a length: it
+// allocates that much, or reads on past the message into whatever shares its buffer. So this always runs first.
+import type { CdrReader } from '@foxglove/cdr';
 import type { Shape, Struct } from '../../../core/policy/shape.js';
-import { OVERSIZED } from '../limits.js';
-import { isNumeric, type List, NUMBERS } from './format.js';
-import type { Input } from './input.js';
+import { MALFORMED, OVERSIZED } from '../limits.js';
+import { isNumeric, type List } from './format.js';
+import { numberReader } from './read.js';
 
-/** What the items of lists may still come to. A list is charged before any of its items is looked at. */
+/** What the items of lists may still cost. A list is charged before any of its items is looked at. */
 export interface Budget {
   left: number;
 }
 
-export type Skip = (input: Input, budget: Budget) => void;
+export type Skip = (reader: CdrReader, budget: Budget) => void;
 
-/** What one item of a list is charged. */
-export type Price = (item: Shape) => number;
+/** What each item of the list is charged. */
+export type ItemCost = (list: List) => number;
 
-export function skipperOf(shape: Shape, price: Price): Skip {
-  if (shape.type === 'map') throw new TypeError('a ROS 2 message has no maps');
-  if (shape.type === 'struct') return skipStruct(shape, price);
-  if (shape.type === 'list') return skipList(shape, price);
-  if (shape.type === 'string') return (input) => input.advance(1, input.length());
-  const size = isNumeric(shape.type) ? NUMBERS[shape.type][0].BYTES_PER_ELEMENT : 1;
-  return (input) => input.advance(size, size);
+export function skipperOf(shape: Shape, itemCost: ItemCost): Skip {
+  if (shape.type === 'struct') return structSkipper(shape, itemCost);
+  if (shape.type === 'list') return listSkipper(shape, itemCost);
+  if (shape.type === 'string') return (reader) => skipBytes(reader, reader.sequenceLength());
+  return numberReader(isNumeric(shape.type) ? shape.type : 'uint8');
 }
 
 /** Whether every value of the shape has the same fields and lengths. */
@@ -30,34 +30,47 @@ export function isFixed(shape: Shape): boolean {
   return shape.type !== 'string';
 }
 
-function skipStruct({ fields }: Struct, price: Price): Skip {
+function structSkipper({ fields }: Struct, itemCost: ItemCost): Skip {
   // ROS 2 gives a message without fields one byte.
-  if (fields.length === 0) return (input) => input.advance(1, 1);
-  const members = fields.map((field) => skipperOf(field.shape, price));
-  return (input, budget) => {
-    for (const skip of members) skip(input, budget);
+  if (fields.length === 0) return (reader) => skipBytes(reader, 1);
+  const members = fields.map((field) => skipperOf(field.shape, itemCost));
+  return (reader, budget) => {
+    for (const skip of members) skip(reader, budget);
   };
 }
 
-function skipList({ of, length, max }: List, price: Price): Skip {
-  const skip = skipperOf(of, price);
-  const cost = price(of);
-  const fixed = isFixed(of);
-  return (input, budget) => {
-    const count = length ?? input.length(max);
+function listSkipper(list: List, itemCost: ItemCost): Skip {
+  const skip = skipperOf(list.of, itemCost);
+  const cost = itemCost(list);
+  const fixed = isFixed(list.of);
+  return (reader, budget) => {
+    const count = list.length ?? readCount(reader, list.max);
     budget.left -= count * cost;
     if (budget.left < 0) throw OVERSIZED;
     if (!fixed || count <= 2) {
-      for (let index = 0; index < count; index++) skip(input, budget);
+      for (let index = 0; index < count; index++) skip(reader, budget);
       return;
     }
     // Only the first item's padding depends on what came before the list. The rest all take what the second does.
-    skip(input, budget);
-    const second = input.offset;
-    const before = budget.left;
-    skip(input, budget);
-    budget.left -= (before - budget.left) * (count - 2);
-    if (budget.left < 0) throw OVERSIZED;
-    input.advance(1, (input.offset - second) * (count - 2));
+    skip(reader, budget);
+    const second = reader.decodedBytes;
+    skip(reader, budget);
+    skipBytes(reader, (reader.decodedBytes - second) * (count - 2));
   };
+}
+
+/** Every item takes at least a byte. */
+function readCount(reader: CdrReader, max = Infinity): number {
+  const count = reader.sequenceLength();
+  if (count > max || count > bytesLeft(reader)) throw MALFORMED;
+  return count;
+}
+
+function skipBytes(reader: CdrReader, count: number): void {
+  if (count > bytesLeft(reader)) throw MALFORMED;
+  reader.seek(count);
+}
+
+function bytesLeft(reader: CdrReader): number {
+  return reader.byteLength - reader.decodedBytes;
 }

@@ -5,15 +5,12 @@ import { announcement, DISCOVERY_QOS, DISCOVERY_SHAPE, DISCOVERY_TOPIC } from '.
 import { Codec } from './codec.js';
 import { dds } from './library.js';
 import { check, watchDiscards } from './log.js';
-import type { Memory } from './memory.js';
 import { createParticipant, deleteParticipant } from './participant.js';
 import { type EndpointQos, setEndpointQos, withQos } from './qos.js';
 import { type Consumer, Reader } from './reader.js';
 import { listener } from './wake.js';
 
 const ACKNOWLEDGE_MS = 500;
-/** Descriptors are held here so that they outlive the calls that are given their address. */
-const descriptors = new WeakMap<Codec, Memory>();
 
 export interface Entity extends Endpoint {
   handle: number;
@@ -42,7 +39,7 @@ export class Node {
   writer(topic: string, codec: Codec, qos: EndpointQos): Publisher & Entity {
     const { handle, close } = this.#create('writer', topic, codec, qos);
     const doing = `publish on ${topic}`;
-    const encode = (message: Message) => {
+    const encode = (message: Message): Buffer => {
       try {
         return codec.encode(message);
       } catch (cause) {
@@ -50,7 +47,7 @@ export class Node {
       }
     };
     let burst = 0;
-    const endBurst = () => {
+    const endBurst = (): void => {
       if (burst > 1) dds.write_flush(handle);
       burst = 0;
     };
@@ -59,7 +56,8 @@ export class Node {
       // The first message of a burst leaves at once. The rest share datagrams, and leave when the caller is done.
       publish(message) {
         check(dds.write(handle, encode(message)), doing);
-        if (burst++ > 0) return;
+        burst++;
+        if (burst > 1) return;
         dds.write_flush(handle);
         Promise.resolve().then(endBurst);
       },
@@ -71,8 +69,8 @@ export class Node {
   reader<Item>(topic: string, codec: Codec, qos: EndpointQos, consumer: Consumer<Item>): Entity {
     const { handle, close } = this.#create('reader', topic, codec, qos);
     const reader = new Reader(handle, qos.depth, consumer);
-    const unwatch = watchDiscards(topic, (cause, count) => {
-      consumer.drops.add(cause, count);
+    const unwatch = watchDiscards(topic, (cause) => {
+      consumer.drops.add(cause);
       consumer.drops.report();
     });
     return {
@@ -87,7 +85,12 @@ export class Node {
 
   /** Runs `close` once: when the returned function is called, or else when the node closes. */
   own(close: () => void): () => void {
-    const endpoint = { close: () => void (this.#owned.delete(endpoint) && close()) };
+    const endpoint: Endpoint = {
+      close: () => {
+        const wasOpen = this.#owned.delete(endpoint);
+        if (wasOpen) close();
+      },
+    };
     this.#owned.add(endpoint);
     return endpoint.close;
   }
@@ -121,17 +124,16 @@ export class Node {
 
   #create(kind: 'reader' | 'writer', name: string, codec: Codec, wanted: EndpointQos): Entity {
     const doing = `${kind === 'writer' ? 'publish on' : 'subscribe to'} ${name}`;
-    const descriptor = descriptors.get(codec) ?? codec.descriptor();
-    descriptors.set(codec, descriptor);
-    const topic = check(dds.create_topic(this.participant, descriptor.address, name, 0, 0), doing);
+    const topic = check(dds.create_topic(this.participant, codec.descriptor, name, null, null), doing);
     const handle = withQos((qos) => {
       setEndpointQos(qos, wanted);
-      return dds[`create_${kind}`](this.participant, topic, qos, kind === 'reader' ? listener : 0);
+      return dds[`create_${kind}`](this.participant, topic, qos, kind === 'reader' ? listener : null);
     });
     if (handle < 0) dds.delete(topic);
-    this.#entities[kind].add(check(handle, doing));
+    check(handle, doing);
+    this.#entities[kind].add(handle);
     this.#announceSoon();
-    const close = () => {
+    const close = (): void => {
       this.#entities[kind].delete(handle);
       dds.delete(handle);
       dds.delete(topic);

@@ -4,12 +4,12 @@ import { InterlockError } from '../../../core/errors.js';
 import { CYCLONE_INTERNAL } from '../cyclone-settings.js';
 import type { NodeOptions } from '../driver.js';
 import { dds, plugins } from './library.js';
-import { check, forgetStrangers, withLogCaptured } from './log.js';
+import { check, dropNotAllowedWarnings, releaseLog } from './log.js';
 import { setUserData, withQos } from './qos.js';
 import { keepAlive } from './wake.js';
 
 const ALREADY_EXISTS = -4;
-const configuration = (xml: string) => `<CycloneDDS><Domain>${xml}</Domain></CycloneDDS>`;
+const configuration = (xml: string): string => `<CycloneDDS><Domain>${xml}</Domain></CycloneDDS>`;
 /**
  * CYCLONEDDS_URI overrides these.
  * The lease stays at the 10 s of other nodes: when it runs out on one side only, the two never authenticate again.
@@ -36,6 +36,7 @@ const participants = new Map<number, number>();
 // Cyclone's threads must stop before the C runtime unloads OpenSSL under them.
 process.on('exit', () => {
   for (const participant of participants.keys()) deleteParticipant(participant);
+  releaseLog();
 });
 
 export function createParticipant({ domain, security: { keystore, enclave } }: NodeOptions): number {
@@ -45,11 +46,12 @@ export function createParticipant({ domain, security: { keystore, enclave } }: N
   const participant = withQos((qos) => {
     for (const [name, value] of properties) dds.qset_prop(qos, name, value);
     setUserData(qos, `enclave=${enclave};`);
-    return dds.create_participant(domain, qos, 0);
+    return dds.create_participant(domain, qos, null);
   });
   if (participant < 0) releaseDomain(domain);
-  participants.set(check(participant, `join domain ${domain} with the keys in ${folder}`), domain);
-  forgetStrangers();
+  check(participant, `join domain ${domain} with the keys in ${folder}`);
+  participants.set(participant, domain);
+  dropNotAllowedWarnings();
   keepAlive(true);
   return participant;
 }
@@ -60,7 +62,7 @@ export function deleteParticipant(participant: number): void {
   participants.delete(participant);
   dds.delete(participant);
   releaseDomain(domain);
-  forgetStrangers();
+  dropNotAllowedWarnings();
   keepAlive(participants.size > 0);
 }
 
@@ -87,17 +89,18 @@ function securityProperties(folder: string): Map<string, string> {
 function joinDomain(domain: number, folder: string): void {
   if (domains.get(domain)?.folder === folder) return;
   const { ROS_LOCALHOST_ONLY, CYCLONEDDS_URI } = process.env;
-  const sources = [DEFAULTS, ROS_LOCALHOST_ONLY === '1' && LOCALHOST, CYCLONEDDS_URI].filter(Boolean);
-  const handle = domains.has(domain)
-    ? ALREADY_EXISTS
-    : withLogCaptured(() => dds.create_domain(domain, sources.join(',')));
+  const sources = [DEFAULTS];
+  if (ROS_LOCALHOST_ONLY === '1') sources.push(LOCALHOST);
+  if (CYCLONEDDS_URI) sources.push(CYCLONEDDS_URI);
+  const handle = domains.has(domain) ? ALREADY_EXISTS : dds.create_domain(domain, sources.join(','));
   if (handle === ALREADY_EXISTS) {
     throw new InterlockError(
       'usage',
       `This process is already in domain ${domain}, and Cyclone DDS holds one enclave's permissions at a time. Run ${folder} in a process of its own.`,
     );
   }
-  domains.set(domain, { handle: check(handle, `start domain ${domain} (see CYCLONEDDS_URI)`), folder });
+  check(handle, `start domain ${domain} (see CYCLONEDDS_URI)`);
+  domains.set(domain, { handle, folder });
 }
 
 function releaseDomain(domain: number): void {

@@ -1,7 +1,7 @@
+import koffi from 'koffi';
 import type { Peer, Qos } from '../driver.js';
 import { millisecondsOf, nanosecondsOf } from '../time.js';
 import { dds } from './library.js';
-import { Memory } from './memory.js';
 
 const KEEP_LAST = 0;
 const UNLIMITED = -1;
@@ -12,7 +12,7 @@ export interface EndpointQos extends Qos {
   userData?: string;
 }
 
-export function withQos(use: (qos: number) => number): number {
+export function withQos(use: (qos: bigint) => number): number {
   const qos = dds.create_qos();
   try {
     return use(qos);
@@ -22,7 +22,7 @@ export function withQos(use: (qos: number) => number): number {
 }
 
 /** A keep-last writer overwrites what a reader has not acknowledged, so it never waits for one. */
-export function setEndpointQos(qos: number, { reliable, latched, depth, leaseMs, userData }: EndpointQos): void {
+export function setEndpointQos(qos: bigint, { reliable, latched, depth, leaseMs, userData }: EndpointQos): void {
   dds.qset_history(qos, KEEP_LAST, depth);
   dds.qset_reliability(qos, Number(reliable), 0);
   dds.qset_durability(qos, Number(latched));
@@ -32,11 +32,11 @@ export function setEndpointQos(qos: number, { reliable, latched, depth, leaseMs,
   if (userData) setUserData(qos, userData);
 }
 
-export function setUserData(qos: number, text: string): void {
+export function setUserData(qos: bigint, text: string): void {
   dds.qset_userdata(qos, text, Buffer.byteLength(text));
 }
 
-export function readEndpointQos(qos: number): Omit<Peer, 'type'> {
+export function readEndpointQos(qos: bigint): Omit<Peer, 'type'> {
   const reliability = new Int32Array(1);
   const durability = new Int32Array(1);
   const lease = BigInt64Array.of(FOREVER);
@@ -47,10 +47,11 @@ export function readEndpointQos(qos: number): Omit<Peer, 'type'> {
   return { reliable: reliability[0] !== 0, latched: durability[0] !== 0, leaseMs };
 }
 
-export function readUserData(qos: number): string {
-  const copy = new Memory(8);
-  if (!dds.qget_userdata(qos, copy.bytes, new BigUint64Array(1)) || copy.pointer(0) === 0) return '';
-  const text = copy.string(0);
-  dds.free(copy.pointer(0));
+export function readUserData(qos: bigint): string {
+  const copy = new BigUint64Array(1);
+  const size = new BigUint64Array(1);
+  if (!dds.qget_userdata(qos, copy, size) || size[0] === 0n) return '';
+  const text = koffi.decode.string(copy[0]);
+  dds.free(copy[0]);
   return text;
 }

@@ -1,14 +1,14 @@
 import koffi from 'koffi';
 import { type Drops, TURN_MS } from '../limits.js';
 import { millisecondsOf } from '../time.js';
-import { dds, serdata } from './library.js';
-import { Memory } from './memory.js';
-import { unwatch, type Waker, watch } from './wake.js';
+import { dds, SAMPLE_INFO, serdata } from './library.js';
+import { unwatch, type WatchedReader, watch } from './wake.js';
 
-/** Offsets in a `dds_sample_info_t`. */
-export const INFO = { instanceState: 8, valid: 12, sentAt: 16, instance: 24, writer: 32, size: 64 };
-const BATCH = 128;
+const MAX_BATCH = 128;
 const ANY_STATE = 0;
+const VALID_DATA = koffi.offsetof(SAMPLE_INFO, 'valid_data');
+const SOURCE_TIMESTAMP = koffi.offsetof(SAMPLE_INFO, 'source_timestamp');
+const PUBLICATION_HANDLE = koffi.offsetof(SAMPLE_INFO, 'publication_handle');
 
 /** One sample, as it was received. */
 export interface Serialized {
@@ -27,16 +27,16 @@ export interface Consumer<Item> {
   receive?(items: Item[]): void;
 }
 
-/** A `struct iovec`: an address and a length. */
-const span = new Memory(16);
-
 /** Takes from one DDS reader in batches. Samples stay serialized, so Cyclone neither copies nor expands them. */
-export class Reader<Item> implements Waker {
-  announced = 0;
-  readonly #batch: number;
-  readonly #samples: Memory;
-  readonly #infos: Memory;
-  /** How many samples are taken from Cyclone, and how many of those are dealt with. */
+export class Reader<Item> implements WatchedReader {
+  pending = 0;
+  readonly #batchSize: number;
+  /** The address of each sample in the batch, and its `dds_sample_info_t`. */
+  readonly #samples: BigUint64Array;
+  readonly #infos: Buffer;
+  /** A `struct iovec`: an address and a length. */
+  readonly #iovec = new BigUint64Array(2);
+  /** How many samples the batch has, and how many of those are converted and released. */
   #taken = 0;
   #done = 0;
   #open = true;
@@ -46,68 +46,65 @@ export class Reader<Item> implements Waker {
     readonly depth: number,
     readonly consumer: Consumer<Item>,
   ) {
-    this.#batch = Math.min(depth, BATCH);
-    this.#samples = new Memory(this.#batch * 8);
-    this.#infos = new Memory(this.#batch * INFO.size);
+    this.#batchSize = Math.min(depth, MAX_BATCH);
+    this.#samples = new BigUint64Array(this.#batchSize);
+    this.#infos = Buffer.alloc(this.#batchSize * SAMPLE_INFO.size);
     watch(handle, this);
   }
 
   turn(): boolean {
     if (!this.#open) return false;
     const resumed = this.#done < this.#taken;
-    if (!resumed) this.#take();
+    if (!resumed) this.#takeBatch();
     if (this.#taken === 0) return false;
     const items: Item[] = [];
     const deadline = this.#taken > 1 ? performance.now() + TURN_MS : 0;
     do {
-      const item = this.#convert(this.#done++);
+      const item = this.#convertNext();
       if (item !== undefined) items.push(item);
     } while (this.#done < this.#taken && performance.now() < deadline);
     this.consumer.drops.report();
     if (items.length > 0 && this.#open) this.consumer.receive?.(items);
-    return resumed || this.#done < this.#taken || this.#taken === this.#batch;
+    return resumed || this.#done < this.#taken || this.#taken === this.#batchSize;
   }
 
   stop(): void {
     this.#open = false;
     unwatch(this.handle);
-    while (this.#done < this.#taken) serdata.unref(this.#samples.pointer(this.#done++ * 8));
+    for (const sample of this.#samples.subarray(this.#done, this.#taken)) serdata.unref(sample);
+    this.#done = this.#taken;
   }
 
-  #take(): void {
-    // What was announced beyond the history's depth has been overwritten.
-    const lost = Math.max(0, this.announced - this.depth);
+  #takeBatch(): void {
+    // What arrived beyond the history's depth has been overwritten.
+    const lost = Math.max(0, this.pending - this.depth);
     if (lost > 0) this.consumer.drops.add('lost', lost);
-    const taken = dds.takecdr(this.handle, this.#samples.address, this.#batch, this.#infos.address, ANY_STATE);
-    this.#taken = Math.max(0, taken);
+    this.#taken = Math.max(0, dds.takecdr(this.handle, this.#samples, this.#batchSize, this.#infos, ANY_STATE));
     this.#done = 0;
-    // A sample can be taken before its announcement is read, which leaves this below zero for a moment.
-    const left = this.announced - lost - this.#taken;
-    this.announced = Math.max(-BATCH, taken === this.#batch ? left : Math.min(left, 0));
+    // A sample can be taken before the listener's report of it is read, which leaves this below zero for a moment.
+    const left = this.pending - lost - this.#taken;
+    const mayHaveMore = this.#taken === this.#batchSize;
+    this.pending = Math.max(-MAX_BATCH, mayHaveMore ? left : Math.min(left, 0));
   }
 
-  #convert(index: number): Item | undefined {
-    const sample = this.#samples.pointer(index * 8);
-    const { view } = this.#infos;
-    const at = index * INFO.size;
+  #convertNext(): Item | undefined {
+    const sample = this.#samples[this.#done];
+    const info = this.#done * SAMPLE_INFO.size;
+    this.#done++;
+    let reference: bigint | undefined;
+    const cdr = (): Buffer => {
+      const size = serdata.size(sample);
+      reference ??= serdata.to_ser_ref(sample, 0, size, this.#iovec);
+      return Buffer.from(koffi.view(this.#iovec[0], size));
+    };
     try {
-      if (!view.getUint8(at + INFO.valid)) return undefined;
-      return this.consumer.convert({
-        cdr: () => bytesOf(sample),
-        sentAt: millisecondsOf(view.getBigInt64(at + INFO.sentAt, true)),
-        writer: view.getBigUint64(at + INFO.writer, true),
-      });
+      if (!this.#infos[info + VALID_DATA]) return undefined;
+      const sentAt = millisecondsOf(this.#infos.readBigInt64LE(info + SOURCE_TIMESTAMP));
+      const writer = this.#infos.readBigUInt64LE(info + PUBLICATION_HANDLE);
+      return this.consumer.convert({ cdr, sentAt, writer });
     } finally {
+      if (reference) serdata.to_ser_unref(reference, this.#iovec);
       serdata.unref(sample);
     }
   }
-}
-
-/** Cyclone keeps a sample in one piece, so its bytes stay where they are for as long as the sample is held. */
-function bytesOf(sample: number): Buffer {
-  const size = serdata.size(sample);
-  const reference = serdata.to_ser_ref(sample, 0, size, span.address);
-  const bytes = Buffer.from(koffi.view(BigInt(span.pointer(0)), size));
-  serdata.to_ser_unref(reference, span.address);
-  return bytes;
 }

@@ -23,7 +23,7 @@ export function subscribe(
   });
   // A `dds_liveliness_changed_status_t`, which starts with the count of matched writers that are alive.
   const status = new Uint32Array(6);
-  const alive = () => (dds.get_liveliness_changed_status(handle, status) < 0 ? 0 : (status[0] as number));
-  const matched = () => Math.max(0, dds.get_matched_publications(handle, null, 0));
+  const alive = (): number => (dds.get_liveliness_changed_status(handle, status) < 0 ? 0 : (status[0] as number));
+  const matched = (): number => Math.max(0, dds.get_matched_publications(handle, null, 0));
   return { publishers: options.leaseMs === undefined ? matched : alive, close };
 }

@@ -3,59 +3,61 @@
 // A reader's listener has the C signature (int reader, void *argument), and so has putw(int, FILE *). With putw as
 // the listener, Cyclone's own thread writes the reader's handle to a pipe for each sample. Nothing polls, no thread
 // waits for JavaScript, and unlike a waitset's timeout nothing depends on the wall clock.
-import { dds, systemLibrary } from './library.js';
+import { dds, libc } from './library.js';
 import { openPipe } from './pipe.js';
 
-export interface Waker {
-  /** Samples announced and not yet taken. */
-  announced: number;
+export interface WatchedReader {
+  /** How many samples the listener has reported that are not yet taken. */
+  pending: number;
   /** Does a bounded amount of work, and says whether more is left. */
   turn(): boolean;
 }
 
-/** The least that a pipe holds. After this many bytes, announcements may have been dropped. */
+/** The least that a pipe holds. After this many bytes, handles may have been dropped. */
 const PIPE_BYTES = 4096;
+const HANDLE_BYTES = 4;
 
-const wakers = new Map<number, Waker>();
-const due = new Set<Waker>();
+/** By handle. */
+const readers = new Map<number, WatchedReader>();
+const due = new Set<WatchedReader>();
 let scheduled = false;
 
-const pipe = openPipe((bytes, length) => {
-  for (let at = 0; at < length; at += 4) {
-    const waker = wakers.get(bytes.readInt32LE(at));
-    if (!waker) continue;
-    waker.announced++;
-    due.add(waker);
+const pipe = openPipe((handles) => {
+  for (let at = 0; at < handles.length; at += HANDLE_BYTES) {
+    const reader = readers.get(handles.readInt32LE(at));
+    if (!reader) continue;
+    reader.pending++;
+    due.add(reader);
   }
-  if (length >= PIPE_BYTES) for (const waker of wakers.values()) due.add(waker);
-  if (!scheduled) run();
+  if (handles.length >= PIPE_BYTES) for (const reader of readers.values()) due.add(reader);
+  if (!scheduled) runTurns();
 });
 
-export const listener = dds.create_listener(pipe.stream);
-dds.lset_data_available(listener, systemLibrary.symbol('putw'));
+const stream = libc.fdopen(pipe.writeEnd, 'w');
+libc.setbuf(stream, null);
+export const listener = dds.create_listener(stream);
+dds.lset_data_available(listener, libc.putwAddress);
 
 /** Gives each reader that is due one turn. Those with more to do wait until timers and sockets have had theirs. */
-function run(): void {
+function runTurns(): void {
   scheduled = false;
-  let turns = due.size;
   try {
-    for (const waker of due) {
-      if (turns-- === 0) break;
-      due.delete(waker);
-      if (waker.turn()) due.add(waker);
+    for (const reader of [...due]) {
+      due.delete(reader);
+      if (reader.turn()) due.add(reader);
     }
   } finally {
     scheduled = due.size > 0;
-    if (scheduled) setImmediate(run);
+    if (scheduled) setImmediate(runTurns);
   }
 }
 
-export function watch(reader: number, waker: Waker): void {
-  wakers.set(reader, waker);
+export function watch(handle: number, reader: WatchedReader): void {
+  readers.set(handle, reader);
 }
 
-export function unwatch(reader: number): void {
-  wakers.delete(reader);
+export function unwatch(handle: number): void {
+  readers.delete(handle);
 }
 
 /** An open node keeps the process alive. */

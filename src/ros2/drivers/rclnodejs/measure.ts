@@ -2,8 +2,8 @@
 // that again. So a request that is bound to be refused is refused first, from the lengths in C's memory.
 import koffi from 'koffi';
 import type { Shape, Struct } from '../../../core/policy/shape.js';
-import { jsonAllowance, priceToConvert } from '../cdr/decode.js';
-import { isNumeric, type List, NUMBERS } from '../cdr/format.js';
+import { jsonAllowance, jsonBytesPerItem } from '../cdr/decode.js';
+import { isNumeric, type List, TYPED_ARRAYS } from '../cdr/format.js';
 import { MAX_MESSAGE_BYTES, OVERSIZED } from '../limits.js';
 import { typeName } from './slot.js';
 
@@ -56,7 +56,7 @@ function layoutOf(shape: Shape): Layout {
   if (shape.type === 'string') {
     return { ...SEQUENCE, charge: (memory, at, left) => spend(left, memory.readUInt32LE(at + LENGTH_AT), 0) };
   }
-  const size = isNumeric(shape.type) ? NUMBERS[shape.type][0].BYTES_PER_ELEMENT : 1;
+  const size = isNumeric(shape.type) ? TYPED_ARRAYS[shape.type].BYTES_PER_ELEMENT : 1;
   return { size, align: size };
 }
 
@@ -86,7 +86,7 @@ function structLayout({ fields }: Struct): Layout {
 function listLayout({ of, length }: List): Layout {
   const item = layoutOf(of);
   const wire = isNumeric(of.type) ? item.size : 1;
-  const json = priceToConvert(of);
+  const json = jsonBytesPerItem({ type: 'list', of, length });
   function chargeItems(memory: Buffer, at: number, left: Allowance, count: number): void {
     for (let index = 0; index < count; index++) item.charge?.(memory, at + index * item.size, left);
   }

@@ -48,6 +48,21 @@ describe('cyclonedds under faults', () => {
     assert.deepEqual(seen.messages, [{ data: 'ok' }]);
   });
 
+  it('closes while Cyclone is logging a flood of malformed samples', async () => {
+    const seen = collect(driver, '/text', STRING);
+    const folder = scratch();
+    mkdirSync(join(folder, 'std_msgs/msg'), { recursive: true });
+    writeFileSync(join(folder, 'std_msgs/msg/String.msg'), 'uint32 length');
+    const flood = `const publisher = driver.publisher('/text', '${STRING}', ${JSON.stringify(RELIABLE)});
+      setInterval(() => { for (let count = 0; count < 50; count++) publisher.publish({ length: 99 }); }, 1);`;
+    script(flood, { AMENT_PREFIX_PATH: '', INTERLOCK_INTERFACE_PATH: folder });
+    await until(() => seen.dropped.malformed > 1000);
+    // The log's pipe fills while this thread sleeps, and Cyclone's threads must not wait for it to be read.
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+    await driver.close();
+    assert.deepEqual(seen.messages, []);
+  });
+
   it("counts a sample over the domain's size limit, and delivers the next", async () => {
     const { CYCLONEDDS_URI } = process.env;
     await driver.close();
