@@ -5,10 +5,11 @@ import * as fs from 'node:fs';
 import { userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import { canonical, Keyring, RECEIPT, seal } from '../dist/core/index.js';
+import { layout } from '../dist/deployment/files.js';
 import { loadSigner } from '../dist/deployment/keys/trust.js';
 import { readBundle } from '../dist/index.js';
 import { writeKeystore } from '../dist/sros2/index.js';
-import { socketCarrier } from '../dist/unix/link.js';
+import { socketLinkTransport } from '../dist/unix/link.js';
 import { Deployment, PROPOSALS, TWIST, twist } from './support/deployment.js';
 import { interlock, ROOT, scratch, start, until } from './support/process.js';
 
@@ -122,7 +123,12 @@ describe('the examples, in a project that installed the packed package', () => {
       // The test takes the runtime's end of the link.
       const packets = [];
       const { manifest, keys } = readBundle(dir);
-      const link = await socketCarrier(dir).link('runtime', 'motor', manifest, (more) => packets.push(...more));
+      const link = await socketLinkTransport(layout.linkSocket(dir, 'motor')).link(
+        'runtime',
+        'motor',
+        manifest,
+        (more) => packets.push(...more),
+      );
       try {
         await until(() => packets.length, 'the adapter to connect');
         const sent = { kind: 'authorization', envelope, parameters: canonical(authorized) };

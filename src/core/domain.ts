@@ -2,28 +2,21 @@ import type { Enactor } from './adapter/enactor.js';
 import type { Provider } from './boundary/provider.js';
 import type { Boundary, Manifest } from './manifest/schema.js';
 import type { PolicyExtensions } from './policy/extensions.js';
-import type { Link, Receiver } from './protocol/packet.js';
-import type { Intake } from './runtime/ports.js';
+import type { Transports } from './transports.js';
 import type { Problem } from './validator.js';
 
-export interface Closable {
-  close(): void | Promise<void>;
-}
-
-/** How proposers reach the runtime. A proposer's `via` picks one. */
-export interface Entrance {
-  /** Opens one proposer's endpoint. Whatever arrives there is that proposer's, because the transport proves it. */
-  admit(proposer: string, manifest: Manifest, intake: Intake): Closable | Promise<Closable>;
-}
-
-/** How the runtime and an adapter reach each other. */
-export interface Carrier {
-  link(side: 'runtime' | 'adapter', adapter: string, manifest: Manifest, receive: Receiver): Link | Promise<Link>;
+/** What a domain may need to know of the deployment folder. Each path is absolute. */
+export interface DeploymentPaths {
+  dir: string;
+  manifest: string;
+  /** The files and folders that decide what is enacted, which no proposer may change. */
+  guarded: string[];
 }
 
 /** All that one kind of system adds to the core. It is imported only when a manifest names one of its parts. */
 export interface Domain extends PolicyExtensions {
   providers?: Provider[];
+  transports?: Transports;
   /** What is wrong with a manifest in this domain's terms, when its bundle is built. */
   check?(manifest: Manifest): Iterable<Problem>;
   /** Writes the identities that the manifest's parties need in this domain, when a folder is provisioned. */

@@ -9,7 +9,8 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
+import type { DeploymentPaths } from '../core/domain.js';
 import { attempt, InterlockError, messageOf } from '../core/errors.js';
 import type { Signed } from '../core/protocol/packet.js';
 
@@ -29,7 +30,18 @@ export const layout = {
   address: (dir: string) => join(dir, 'state', 'runtime.url'),
   /** The secret that lets the status page read the log. */
   pageToken: (dir: string) => join(dir, 'state', 'page.token'),
+  proposalSocket: (dir: string, proposer: string) => join(dir, 'run', `${proposer}.sock`),
+  linkSocket: (dir: string, adapter: string) => join(dir, 'run', `${adapter}.link.sock`),
 };
+
+/** The parts of a deployment folder that decide what is enacted. */
+const GUARDED = ['trust.yaml', 'manifest.yaml', 'keys', 'bundles', 'inbox', 'state', 'run'];
+
+/** The absolute paths that the Unix boundary must know of. */
+export function pathsOf(folder: string): DeploymentPaths {
+  const dir = resolve(folder);
+  return { dir, manifest: layout.manifest(dir), guarded: GUARDED.map((name) => join(dir, name)) };
+}
 
 export function readText(
   file: string,

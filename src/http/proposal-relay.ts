@@ -1,8 +1,8 @@
 import type { Worker } from 'node:worker_threads';
-import type { Closable } from '../core/domain.js';
 import { InterlockError } from '../core/errors.js';
 import type { Intake } from '../core/runtime/ports.js';
 import { startThread } from '../core/thread.js';
+import type { Closable } from '../core/transports.js';
 import type { DeskNews, Endpoint, FromServer, IntakeCall, ToServer } from './proposal-messages.js';
 
 interface Admitted {

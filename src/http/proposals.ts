@@ -1,25 +1,30 @@
-import type { Entrance } from '../core/domain.js';
 import { InterlockError, messageOf } from '../core/errors.js';
 import type { Manifest } from '../core/manifest/schema.js';
 import { digest } from '../core/protocol/canonical.js';
+import type { ProposalTransport } from '../core/transports.js';
 import { layout } from '../deployment/files.js';
 import { ProposalRelay } from './proposal-relay.js';
 
 const DEFAULT_PORT = 8471;
 
 /** `via: http`: a bearer token tells who proposes. Proposers that name the same address share one listener. */
-export function httpEntrance(dir: string): Entrance {
+export function httpProposalTransport(dir: string): ProposalTransport {
   const relay = new ProposalRelay(new URL('./tcp-thread.js', import.meta.url), layout.log(dir));
   return {
-    async admit(proposer, manifest, intake) {
-      const fault = (text: string) =>
-        new InterlockError('refused', `${layout.manifest(dir)}: proposers.${proposer}.options: ${text}`);
-      const { host, port, token } = optionsOf(manifest, proposer, fault);
-      const address = `${host}:${port}`;
-      return relay.open({ proposer, address, credential: token }, intake).catch((error: unknown) => {
-        throw fault(`cannot listen on ${address} (${messageOf(error)}). Choose another port.`);
-      });
-    },
+    endpoint: (proposer, manifest, intake) => ({
+      address: `http ${proposer}`,
+      usage: manifest.proposers[proposer]?.options.host,
+      settings: manifest.proposers[proposer]?.options,
+      async open() {
+        const fault = (text: string): InterlockError =>
+          new InterlockError('refused', `${layout.manifest(dir)}: proposers.${proposer}.options: ${text}`);
+        const { host, port, token } = optionsOf(manifest, proposer, fault);
+        const address = `${host}:${port}`;
+        return relay.open({ proposer, address, credential: token }, intake).catch((error: unknown) => {
+          throw fault(`cannot listen on ${address} (${messageOf(error)}). Choose another port.`);
+        });
+      },
+    }),
   };
 }
 

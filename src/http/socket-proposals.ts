@@ -1,24 +1,30 @@
-import type { Entrance } from '../core/domain.js';
 import { InterlockError } from '../core/errors.js';
+import type { ProposalTransport } from '../core/transports.js';
 import { layout } from '../deployment/files.js';
 import { accountOf } from '../os/accounts.js';
-import { socketPath } from '../unix/sockets.js';
 import { ProposalRelay } from './proposal-relay.js';
 
 /** `via: unix`: HTTP on `DIR/run/PROPOSER.sock`, for the proposer's own user and nobody else, not even root. */
-export function socketEntrance(dir: string): Entrance {
+export function socketProposalTransport(dir: string): ProposalTransport {
   const relay = new ProposalRelay(new URL('./socket-thread.js', import.meta.url), layout.log(dir));
   return {
-    async admit(proposer, manifest, intake) {
+    endpoint(proposer, manifest, intake) {
       const entry = manifest.proposers[proposer]?.isolation as string;
       const user = manifest.isolation[entry]?.user;
-      const account = user === undefined ? undefined : accountOf(user);
-      if (!account) {
-        const fault = user === undefined ? 'is missing' : `names "${user}", who is no user of this machine`;
-        const fix = `Name the Unix user that ${proposer} runs as, or create that user.`;
-        throw new InterlockError('refused', `${layout.manifest(dir)}: isolation.${entry}.user ${fault}. ${fix}`);
-      }
-      return relay.open({ proposer, address: socketPath(dir, proposer), credential: `${account.uid}` }, intake);
+      return {
+        address: `unix ${proposer}`,
+        usage: user,
+        async open() {
+          const account = user === undefined ? undefined : accountOf(user);
+          if (!account) {
+            const fault = user === undefined ? 'is missing' : `names "${user}", who is no user of this machine`;
+            const fix = `Name the Unix user that ${proposer} runs as, or create that user.`;
+            throw new InterlockError('refused', `${layout.manifest(dir)}: isolation.${entry}.user ${fault}. ${fix}`);
+          }
+          const address = layout.proposalSocket(dir, proposer);
+          return relay.open({ proposer, address, credential: `${account.uid}` }, intake);
+        },
+      };
     },
   };
 }

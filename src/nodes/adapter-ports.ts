@@ -2,10 +2,8 @@ import type { Enactor } from '../core/adapter/enactor.js';
 import { InterlockError } from '../core/errors.js';
 import type { Boundary, Manifest } from '../core/manifest/schema.js';
 import type { Link, Receiver } from '../core/protocol/packet.js';
-import { hasRosTarget } from '../sros2/names.js';
-import { Domains } from './domains.js';
-import type { NodeSettings } from './node.js';
-import { overRos, Transports } from './transports.js';
+import { type DomainSettings, Domains } from './domains.js';
+import { linkTransportOf } from './transports.js';
 
 export interface AdapterLink {
   link: Link;
@@ -16,44 +14,35 @@ export interface AdapterLink {
 /** Opens an adapter's two sides from the manifest's domains: the link to the runtime, and an enactor for each target. */
 export class AdapterPorts {
   readonly #domains: Domains;
-  readonly #transports: Transports;
 
-  constructor(private readonly settings: NodeSettings & Partial<Enactor> & { id: string }) {
-    this.#domains = new Domains(settings.dir, settings.extensions);
-    this.#transports = new Transports(settings, settings.id);
+  constructor(private readonly settings: DomainSettings & Partial<Enactor> & { id: string }) {
+    const { dir, extensions, driver, rosArgs, id } = settings;
+    this.#domains = new Domains({ dir, extensions, driver, rosArgs, adapter: id });
   }
 
   async openEnactor(boundary: Boundary, manifest: Manifest): Promise<Enactor> {
+    const domains = await this.#domains.forTarget(boundary, manifest);
+    for (const domain of domains) await domain.confirmIdentity?.(boundary);
+
     const { enact, listeners, lossy, rivals, cancelAll } = this.settings;
-    if (!hasRosTarget(boundary))
-      for (const domain of await this.#domains.for(manifest)) await domain.confirmIdentity?.(boundary);
     if (enact) return { enact, listeners, lossy, rivals, cancelAll };
-    if (hasRosTarget(boundary)) {
-      const { rosEnactor } = await import('../ros2/enactors/index.js');
-      return rosEnactor(await this.#transports.driver(manifest), manifest, boundary);
-    }
-    for (const domain of await this.#domains.for(manifest)) {
+    for (const domain of domains) {
       const enactor = await domain.enactor?.(boundary, manifest);
       if (enactor) return enactor;
     }
-    throw new InterlockError(
-      'usage',
-      `no built-in adapter reaches a ${boundary.target.kind}; write one with runAdapter`,
-    );
+    const message = `no built-in adapter reaches a ${boundary.target.kind}; write one with runAdapter`;
+    throw new InterlockError('usage', message);
   }
 
   async openLink(manifest: Manifest, receive: Receiver): Promise<AdapterLink> {
     const { id } = this.settings;
-    const carrier = await this.#transports.carrier(manifest, id);
-    return { link: await carrier.link('adapter', id, manifest, receive), canStall: overRos(manifest, id) };
+    const transport = await linkTransportOf(await this.#domains.transportsFor(manifest), manifest, id);
+    const link = await transport.link('adapter', id, manifest, receive);
+    return { link, canStall: transport.canStall };
   }
 
   /** Call it after the link and the enactors are closed. */
-  async close(): Promise<void> {
-    try {
-      await this.#transports.close();
-    } finally {
-      this.#domains.close();
-    }
+  close(): Promise<void> {
+    return this.#domains.close();
   }
 }

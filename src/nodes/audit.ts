@@ -6,7 +6,7 @@ import type { Fault } from '../core/protocol/reasons.js';
 import { monitorsOf } from '../core/runtime/active-bundle.js';
 import { layout } from '../deployment/files.js';
 import { readManifest } from '../deployment/manifest/read.js';
-import { Domains } from './domains.js';
+import { withDomains } from './domains.js';
 
 export interface BoundaryAudit {
   boundary: string;
@@ -25,15 +25,18 @@ export async function auditDeployment(
   for (const { requirements } of manifest.execution_boundaries) {
     Object.assign(requirements, { exclusive: true, proposer_blocked: true, preflight_validation: 'required' });
   }
-  const domains = new Domains(dir, extensions, at === undefined ? at : Number(at));
-  const audits = monitorsOf(manifest, await domains.for(manifest), systemClock).map(async (monitor) => {
-    const fault = await monitor.preflight();
-    const validation = monitor.validation ?? unanswered(fault as Fault, layout.manifest(dir));
-    return { boundary: monitor.boundary.id, target: targetName(monitor.boundary), proven: !fault, validation };
+  const settings = { dir, extensions, at: at === undefined ? undefined : Number(at) };
+  return withDomains(settings, manifest, (domains) => {
+    const audits = monitorsOf(manifest, domains, systemClock).map(async (monitor) => {
+      const fault = await monitor.preflight();
+      const validation = monitor.validation ?? unanswered(fault as Fault, layout.manifest(dir));
+      return { boundary: monitor.boundary.id, target: targetName(monitor.boundary), proven: !fault, validation };
+    });
+    return Promise.all(audits);
   });
-  return Promise.all(audits).finally(() => domains.close());
 }
 
+/** The validation of a boundary whose provider gave none. */
 function unanswered({ reason, detail }: Fault, file: string): Validation {
   const code = reason.endsWith('invalid') ? 'invalid-configuration' : 'provider-unavailable';
   const fix = "Correct the boundary's protection, or restore what its provider needs.";

@@ -7,29 +7,31 @@ import type { Problem } from '../core/validator.js';
 import { readManifest } from '../deployment/manifest/read.js';
 import { Domains } from './domains.js';
 
-const ENTRANCES = ['ros2', 'unix', 'http'];
-
 /** Reads a manifest, compiles its policy and checks each provider's configuration, as the runtime will. */
 export async function compileManifest(
   dir: string,
   path: string,
-  own?: Domain[],
+  extensions?: Domain[],
 ): Promise<{ policy: Policy; warnings: string[] }> {
   const { manifest, file } = readManifest(path);
-  const loaded = new Domains(dir, own);
-  const domains = await loaded.for(manifest);
-  const { policy, problems } = compilePolicy(manifest, domains);
-  file.refuse([...problems, ...entranceProblems(manifest)]);
-  file.refuse(domains.flatMap((domain) => [...(domain.check?.(manifest) ?? [])]));
-  file.refuse([...providerProblems(manifest, domains)]);
-  loaded.close();
-  return { policy, warnings: [...isolationWarnings(manifest)].map((warning) => file.describe(warning)) };
+  const loader = new Domains({ dir, extensions });
+  try {
+    const domains = await loader.for(manifest);
+    const { policy, problems } = compilePolicy(manifest, domains);
+    file.refuse([...problems, ...viaProblems(manifest, loader.vias())]);
+    file.refuse(domains.flatMap((domain) => [...(domain.check?.(manifest) ?? [])]));
+    file.refuse([...providerProblems(manifest, domains)]);
+    return { policy, warnings: [...isolationWarnings(manifest)].map((warning) => file.describe(warning)) };
+  } finally {
+    await loader.close();
+  }
 }
 
-function* entranceProblems({ proposers }: Manifest): Generator<Problem> {
+function* viaProblems({ proposers }: Manifest, vias: string[]): Generator<Problem> {
   for (const [id, { via }] of Object.entries(proposers)) {
-    if (via && !ENTRANCES.includes(via))
-      yield { path: ['proposers', id, 'via'], message: `must be one of ${ENTRANCES.join(', ')}` };
+    if (via && !vias.includes(via)) {
+      yield { path: ['proposers', id, 'via'], message: `must be one of ${vias.join(', ')}` };
+    }
   }
 }
 

@@ -40,7 +40,7 @@ export async function replayPolicy(dir: string, candidate: Policy, source?: stri
   if (!source) return replayOwnLog(dir, candidate);
   if (!isBag(source)) return replayExport(source, candidate);
   const { manifest } = (await import('../deployment/bundles/read.js')).readBundle(dir);
-  const { policy, problems } = compilePolicy(manifest, await new Domains(dir).for(manifest));
+  const { policy, problems } = compilePolicy(manifest, await new Domains({ dir }).for(manifest));
   if (problems[0]) throw new InterlockError('unreadable', `the active bundle does not compile: ${problems[0].message}`);
   return (await import('../ros2/bags/replay.js')).replayBag(source, policy, candidate);
 }

@@ -35,7 +35,9 @@ export const isDate = (stamp: number): boolean => stamp >= EARLIEST_DATE;
 export function commandedAt(message: Message, sentAt: number, simulated: SimulatedClock): number {
   const stamp = stampIn(message);
   if (!stamp) return sentAt;
-  return Math.min(sentAt, isDate(stamp) ? stamp : sentAt - ((simulated() ?? stamp) - stamp));
+  if (isDate(stamp)) return Math.min(sentAt, stamp);
+  const delayMs = (simulated() ?? stamp) - stamp;
+  return Math.min(sentAt, sentAt - delayMs);
 }
 
 /** What one publisher's stamps have been. */
@@ -47,8 +49,8 @@ interface History {
   offset: number;
 }
 
-/** Dates the messages of one state. */
-export class Dating {
+/** Works out how old each message of one state is, and who sent it. */
+export class AgeEstimator {
   readonly #histories = new Map<string, History>();
 
   constructor(
@@ -67,7 +69,7 @@ export class Dating {
     if (stamp === 0) return source;
 
     // On any clock, a stamp that is sent again is no new measurement.
-    const { renewedAt, offset } = this.#note(publisher, stamp, now);
+    const { renewedAt, offset } = this.#remember(publisher, stamp, now);
     const repeatedMs = now - renewedAt;
     if (this.state.options.own_clock === true) {
       return { ...source, ageMs: Math.max(repeatedMs, now - stamp - offset) };
@@ -79,7 +81,7 @@ export class Dating {
     return { ...source, ageMs: Math.max(repeatedMs, delayMs), problem };
   }
 
-  #note(publisher: string, stamp: number, now: number): History {
+  #remember(publisher: string, stamp: number, now: number): History {
     const history = this.#histories.get(publisher) ?? { recent: [], renewedAt: now, offset: Infinity };
     const [oldest] = this.#histories.keys();
     if (this.#histories.size >= PUBLISHERS_REMEMBERED) this.#histories.delete(oldest as string);
@@ -91,7 +93,8 @@ export class Dating {
     const drifted = history.offset + DRIFT * (now - history.renewedAt);
     history.offset = wentBack ? now - stamp : Math.min(drifted, now - stamp);
     if (!wentBack) history.renewedAt = now;
-    if (history.recent.push(stamp) > STAMPS_REMEMBERED) history.recent.shift();
+    history.recent.push(stamp);
+    if (history.recent.length > STAMPS_REMEMBERED) history.recent.shift();
     return history;
   }
 }

@@ -1,28 +1,25 @@
 import type { Socket } from 'node:net';
-import type { Carrier } from '../core/domain.js';
 import type { Manifest } from '../core/manifest/schema.js';
-import type { Link, Receiver } from '../core/protocol/packet.js';
+import type { Link, Packet, Receiver } from '../core/protocol/packet.js';
+import type { LinkTransport } from '../core/transports.js';
 import { accountOf } from '../os/accounts.js';
 import { readPackets, writePacket } from './packets.js';
-import { dial, listen, ownUid, socketPath } from './sockets.js';
+import { dial, listen, ownUid } from './sockets.js';
 
 const MAX_CONNECTIONS = 8;
 const REDIAL_MS = 100;
 const FLUSH_MS = 1000;
 
-/** The link between the runtime, which listens on `DIR/run/ADAPTER.link.sock`, and an adapter, which keeps dialling. */
-export function socketCarrier(dir: string): Carrier {
+/** The link between the runtime, which listens on the socket at `path`, and an adapter, which keeps dialling it. */
+export function socketLinkTransport(path: string): LinkTransport {
   return {
+    name: 'unix',
+    canStall: false,
     async link(side, adapter, manifest, receive) {
-      const path = socketPath(dir, `${adapter}.link`);
-      const peers = new Peers(receive);
-      if (side === 'runtime') {
-        const listening = await listen(path, [adapterUid(manifest, adapter), ownUid()], (socket) => peers.add(socket));
-        peers.onClose = listening.close;
-      } else {
-        peers.onClose = await keepDialling(path, peers);
-      }
-      return peers;
+      const link = new SocketLink(receive);
+      if (side === 'runtime') await link.listen(path, [adapterUid(manifest, adapter), ownUid()]);
+      else await link.keepDialling(path);
+      return link;
     },
   };
 }
@@ -36,44 +33,51 @@ function adapterUid(manifest: Manifest, id: string): number {
   return (user ? accountOf(user)?.uid : undefined) ?? ownUid();
 }
 
-async function keepDialling(path: string, peers: Peers): Promise<() => void> {
-  let timer: NodeJS.Timeout | undefined;
-  const later = () => {
-    if (!peers.closed) timer = setTimeout(attempt, REDIAL_MS);
-  };
-  const attempt = (): Promise<void> => dial(path).then((socket) => peers.add(socket.once('close', later)), later);
-  await attempt();
-  return () => clearTimeout(timer);
-}
-
 /** Every connection gets every packet, so a newcomer cannot take the place of the real peer. */
-class Peers implements Link {
-  closed = false;
-  onClose?: () => void;
-  private readonly sockets = new Set<Socket>();
+class SocketLink implements Link {
+  readonly #sockets = new Set<Socket>();
+  #server: { close(): void } | undefined;
+  #redial: NodeJS.Timeout | undefined;
+  #closed = false;
 
   constructor(private readonly receive: Receiver) {}
 
-  add(socket: Socket): void {
-    if (this.closed || this.sockets.size >= MAX_CONNECTIONS) {
-      socket.destroy();
-      return;
-    }
-    this.sockets.add(socket);
-    socket.once('end', () => socket.destroy()).once('close', () => this.sockets.delete(socket));
-    readPackets(socket, (packets) => this.closed || this.receive(packets));
+  async listen(path: string, uids: number[]): Promise<void> {
+    this.#server = await listen(path, uids, (socket) => this.#add(socket));
   }
 
-  send: Link['send'] = (packet) => {
-    for (const socket of this.sockets) writePacket(socket, packet);
-  };
+  /** Resolves after the first attempt, whatever came of it. */
+  keepDialling(path: string): Promise<void> {
+    const dialLater = (): void => {
+      if (!this.#closed) this.#redial = setTimeout(() => this.keepDialling(path), REDIAL_MS);
+    };
+    return dial(path).then((socket) => this.#add(socket.once('close', dialLater)), dialLater);
+  }
+
+  send(packet: Packet): void {
+    for (const socket of this.#sockets) writePacket(socket, packet);
+  }
 
   close(): void {
-    this.closed = true;
-    this.onClose?.();
-    for (const socket of this.sockets) {
+    this.#closed = true;
+    clearTimeout(this.#redial);
+    this.#server?.close();
+    for (const socket of this.#sockets) {
       socket.destroySoon();
       setTimeout(() => socket.destroy(), FLUSH_MS).unref();
     }
+  }
+
+  #add(socket: Socket): void {
+    if (this.#closed || this.#sockets.size >= MAX_CONNECTIONS) {
+      socket.destroy();
+      return;
+    }
+    this.#sockets.add(socket);
+    socket.once('end', () => socket.destroy());
+    socket.once('close', () => this.#sockets.delete(socket));
+    readPackets(socket, (packets) => {
+      if (!this.#closed) this.receive(packets);
+    });
   }
 }

@@ -1,5 +1,6 @@
-import { parentPort, workerData } from 'node:worker_threads';
+import { workerData } from 'node:worker_threads';
 import type { Subject } from '../core/boundary/provider.js';
+import { answerRequests } from '../core/thread.js';
 import { prove } from './proof.js';
 
-parentPort?.on('message', (subject: Subject) => parentPort?.postMessage(prove(subject, workerData)));
+answerRequests((subject: Subject) => prove(subject, workerData));

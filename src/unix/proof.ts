@@ -1,10 +1,10 @@
 // The proof of builtin.unix_permissions. It blocks on files and on the user database, so it runs in a thread.
 import { lstatSync, realpathSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { Finding, Subject, Validation } from '../core/boundary/provider.js';
+import type { DeploymentPaths } from '../core/domain.js';
 import { messageOf } from '../core/errors.js';
 import { partiesOf } from '../core/manifest/parties.js';
-import { layout } from '../deployment/files.js';
 import { canGain, opens, READ, SEARCH, WRITE } from '../os/access.js';
 import { accountOf, allAccounts } from '../os/accounts.js';
 import { Tag } from '../os/acl.js';
@@ -13,9 +13,6 @@ import { overlap } from '../os/paths.js';
 import { EVERYONE, type Principal, principalOf, privilegeOf, runningProcesses } from '../os/principals.js';
 import { findBubblewrap } from '../os/sandbox/bubblewrap.js';
 import { describe, type Place, placeAt, wayIn } from './places.js';
-
-/** The parts of a deployment folder that decide what is enacted. */
-const GUARDED = ['trust.yaml', 'manifest.yaml', 'keys', 'bundles', 'inbox', 'state', 'run'];
 
 const ASSUMPTIONS = [
   'Root, and whoever can become root, can always reach the target.',
@@ -28,8 +25,8 @@ const ASSUMPTIONS = [
 
 type Flag = 'valid' | 'exclusive' | 'proposerBlocked' | 'adapterAuthorized';
 
-export function prove(subject: Subject, dir: string): Validation {
-  const proof = new Proof(subject, dir);
+export function prove(subject: Subject, paths: DeploymentPaths): Validation {
+  const proof = new Proof(subject, paths);
   try {
     proof.run();
   } catch (error) {
@@ -43,17 +40,15 @@ export function prove(subject: Subject, dir: string): Validation {
 class Proof {
   readonly result: Validation;
   readonly path: string;
-  private readonly manifestFile: string;
   private readonly processes = runningProcesses();
 
   constructor(
     private readonly subject: Subject,
-    private readonly dir: string,
+    private readonly paths: DeploymentPaths,
   ) {
     const flags = { valid: true, exclusive: true, proposerBlocked: true, adapterAuthorized: true };
     this.result = { ...flags, writers: [], findings: [], assumptions: [...ASSUMPTIONS] };
-    this.path = resolve(dir, subject.boundary.target.resource);
-    this.manifestFile = layout.manifest(dir);
+    this.path = resolve(paths.dir, subject.boundary.target.resource);
   }
 
   run(): void {
@@ -81,7 +76,7 @@ class Proof {
     if (account) return principalOf(account, this.processes);
     const message = name ? `The ${role} is "${name}", who is no user of this machine.` : `The ${role} has no user.`;
     const fix = "Create the user, or name the right one: a proposer's is the `user` of its isolation entry.";
-    this.fail(['valid'], 'unknown-user', this.manifestFile, message, fix, name);
+    this.fail(['valid'], 'unknown-user', this.paths.manifest, message, fix, name);
     return undefined;
   }
 
@@ -110,7 +105,7 @@ class Proof {
     const others = manifest.execution_boundaries.filter(
       ({ id, target }) => id !== boundary.id && /^unix_/.test(target.kind),
     );
-    for (const other of [this.dir, ...others.map(({ target }) => resolve(this.dir, target.resource))]) {
+    for (const other of [this.paths.dir, ...others.map(({ target }) => resolve(this.paths.dir, target.resource))]) {
       const real = unlessGone(() => realpathSync(other)) ?? other;
       if (!overlap(path, other) && !overlap(path, real)) continue;
       const message = `${path} overlaps ${other}, which a proposer's sandboxed program could then change.`;
@@ -170,14 +165,14 @@ class Proof {
       if (!reason) continue;
       const message = `The proposer's user ${who.name} ${reason}, so permissions cannot block it.`;
       const fix = 'Run the proposer as an unprivileged user of its own.';
-      this.fail(['exclusive', 'proposerBlocked'], 'proposer-privileged', this.manifestFile, message, fix, who.name);
+      this.fail(['exclusive', 'proposerBlocked'], 'proposer-privileged', this.paths.manifest, message, fix, who.name);
     }
   }
 
   /** A proposer who can sign, or choose what is trusted, or erase the ledger, has no need to write the target. */
   private checkDeployment(proposers: Principal[]): void {
-    const home = resolvePath(this.dir);
-    const present = GUARDED.map((name) => join(this.dir, name)).filter((path) => unlessGone(() => lstatSync(path)));
+    const home = resolvePath(this.paths.dir);
+    const present = this.paths.guarded.filter((path) => unlessGone(() => lstatSync(path)));
     const parts = present.map(placeAt);
     const entries = parts.flatMap(({ inodes }) => inodes);
     const linked = entries.filter(({ stats }) => stats.isSymbolicLink()).map(({ path }) => placeAt(path));

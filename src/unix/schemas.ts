@@ -31,6 +31,10 @@ export const TARGETS = {
   unix_path: { schema: 'unix/Write', options: ['truncate'], limits: { time_ms: 1000 } },
 };
 
+export function isUnixTarget(kind: string): kind is keyof typeof TARGETS {
+  return Object.hasOwn(TARGETS, kind);
+}
+
 /** The longest delay that a timer takes. */
 export const MAX_TIME_MS = 2 ** 31 - 1;
 

@@ -1,14 +1,12 @@
 import { once } from 'node:events';
 import { chmodSync, closeSync, constants, mkdirSync, openSync, rmSync } from 'node:fs';
 import { connect, createServer, type Socket } from 'node:net';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { InterlockError, messageOf } from '../core/errors.js';
 import { shareWith } from '../os/acl.js';
 import { codeOf, O_PATH, peerUid } from '../os/libc.js';
 
 export const ownUid = (): number => process.geteuid?.() as number;
-
-export const socketPath = (dir: string, name: string): string => join(dir, 'run', `${name}.sock`);
 
 /** A socket's address holds only 108 bytes, so its folder is named by a descriptor, which the caller closes. */
 function shortAddress(path: string): { folder: number; address: string } {

@@ -6,8 +6,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { digest } from '../../dist/core/protocol/canonical.js';
-import { httpEntrance } from '../../dist/http/proposals.js';
-import { socketEntrance } from '../../dist/http/socket-proposals.js';
+import { httpProposalTransport } from '../../dist/http/proposals.js';
+import { socketProposalTransport } from '../../dist/http/socket-proposals.js';
 import { scratch, until } from '../support/process.js';
 import { call, freePort, recordingIntake } from '../unix/support.js';
 import { crowd, emptyPoints, pipelined, requestText } from './clients.js';
@@ -46,8 +46,8 @@ for (const via of ['http', 'unix']) {
         proposers: { ann: entry('ann'), bob: entry('bob') },
         isolation: { box: { user: `${process.getuid()}` } },
       };
-      const entrance = via === 'http' ? httpEntrance(dir) : socketEntrance(dir);
-      endpoints = await Promise.all(['ann', 'bob'].map((id) => entrance.admit(id, manifest, inOrder)));
+      const transport = via === 'http' ? httpProposalTransport(dir) : socketProposalTransport(dir);
+      endpoints = await Promise.all(['ann', 'bob'].map((id) => transport.endpoint(id, manifest, inOrder).open()));
     });
     afterEach(async () => {
       await Promise.all(crowds.map((child) => child.stop()));

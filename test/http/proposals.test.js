@@ -2,21 +2,21 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { digest } from '../../dist/core/protocol/canonical.js';
-import { httpEntrance } from '../../dist/http/proposals.js';
+import { httpProposalTransport } from '../../dist/http/proposals.js';
 import { until } from '../support/process.js';
 import { call, freePort, recordingIntake } from '../unix/support.js';
 
 describe('proposals over HTTP', () => {
-  let port, intake, entrance, manifest, open;
+  let port, intake, transport, manifest, open;
   const as =
     (token) =>
     (method, path, body, headers = {}) =>
       call({ port }, method, path, body, { authorization: `Bearer ${token}`, ...headers });
   const [ann, bob] = [as('ann-token'), as('bob-token')];
-  const admit = async (id) => open.push(await entrance.admit(id, manifest, intake));
+  const admit = async (id) => open.push(await transport.endpoint(id, manifest, intake).open());
 
   beforeEach(async () => {
-    [port, intake, entrance, open] = [await freePort(), recordingIntake(), httpEntrance('/robot'), []];
+    [port, intake, transport, open] = [await freePort(), recordingIntake(), httpProposalTransport('/robot'), []];
     const proposer = (token) => ({ options: { port, token_sha256: digest(token).toUpperCase() } });
     manifest = { proposers: { ann: proposer('ann-token'), bob: proposer('bob-token') } };
     await Promise.all([admit('ann'), admit('bob')]);

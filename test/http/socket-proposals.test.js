@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { chmodSync, chownSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { socketEntrance } from '../../dist/http/socket-proposals.js';
+import { socketProposalTransport } from '../../dist/http/socket-proposals.js';
 import { dial } from '../../dist/unix/sockets.js';
 import { start, until } from '../support/process.js';
 import { call, needsRoot, openScratch, recordingIntake } from '../unix/support.js';
@@ -13,8 +13,8 @@ const manifestFor = (user, id = 'agent') => ({
 });
 
 describe('proposals over a Unix socket', () => {
-  let dir, socketPath, intake, entrance, endpoint;
-  const admit = async (user) => (endpoint = await entrance.admit('agent', manifestFor(user), intake));
+  let dir, socketPath, intake, transport, endpoint;
+  const admit = async (user) => (endpoint = await transport.endpoint('agent', manifestFor(user), intake).open());
   async function curl(uid) {
     const args = ['-sS', '--unix-socket', socketPath, '-d', '{}', 'http://localhost/v1/actions/a'];
     const child = start('curl', args, { uid, gid: uid });
@@ -23,7 +23,7 @@ describe('proposals over a Unix socket', () => {
 
   beforeEach(() => {
     [dir, intake] = [openScratch(), recordingIntake()];
-    entrance = socketEntrance(dir);
+    transport = socketProposalTransport(dir);
     socketPath = join(dir, 'run/agent.sock');
   });
   afterEach(() => endpoint?.close());
@@ -44,7 +44,7 @@ describe('proposals over a Unix socket', () => {
     mkdirSync(join(dir, 'run'), { mode: 0o755 });
     chownSync(join(dir, 'run'), runtime, runtime);
     // The first endpoint starts the thread, whose code that user may be unable to read.
-    const first = await entrance.admit('first', manifestFor('0', 'first'), intake);
+    const first = await transport.endpoint('first', manifestFor('0', 'first'), intake).open();
     process.seteuid(runtime);
     await admit(`${agent}`).finally(() => process.seteuid(0));
     await first.close();

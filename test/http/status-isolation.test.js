@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { digest } from '../../dist/core/protocol/canonical.js';
 import { layout } from '../../dist/deployment/files.js';
-import { httpEntrance } from '../../dist/http/proposals.js';
+import { httpProposalTransport } from '../../dist/http/proposals.js';
 import { serveStatus } from '../../dist/http/status.js';
 import { CLI, interlock, scratch, start, until } from '../support/process.js';
 import { call, freePort, recordingIntake } from '../unix/support.js';
@@ -91,7 +91,9 @@ describe('the status server and the command thread', () => {
 
   it("counts the proposal API's refusals of strangers", async () => {
     const options = { port: await freePort(), token_sha256: digest('secret') };
-    const endpoint = await httpEntrance(dir).admit('ann', { proposers: { ann: { options } } }, recordingIntake());
+    const endpoint = await httpProposalTransport(dir)
+      .endpoint('ann', { proposers: { ann: { options } } }, recordingIntake())
+      .open();
     try {
       for (const _ of [1, 2]) await call({ port: options.port }, 'POST', '/v1/actions/a', {});
       await until(async () => /http_refused_total{server="http",cause="unauthorized"} 2/.test(await metrics()));

@@ -1,13 +1,13 @@
 import assert from 'node:assert/strict';
 import { joinJointStates } from '../../dist/robot/joint-state.js';
-import { commandedAt, Dating } from '../../dist/ros2/stamps.js';
+import { AgeEstimator, commandedAt } from '../../dist/ros2/stamps.js';
 
 const TODAY = 1_800_000_000_000;
 const stamped = (ms) => ({ header: { stamp: { sec: Math.floor(ms / 1000), nanosec: (ms % 1000) * 1e6 } } });
 
 /** The age of the last of some messages that come 100 ms apart with these stamps, the first at `TODAY`. */
 function ageAfter(stamps, { options = {}, simulated } = {}) {
-  const dating = new Dating({ max_age_ms: 250, options }, 250, () => simulated);
+  const dating = new AgeEstimator({ max_age_ms: 250, options }, 250, () => simulated);
   const origins = stamps.map((stamp, index) => dating.originOf(stamped(stamp), 'a', TODAY + index * 100, index * 100));
   return origins.at(-1).problem ?? Math.round(origins.at(-1).ageMs ?? 0);
 }

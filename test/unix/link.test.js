@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { socketCarrier } from '../../dist/unix/link.js';
+import { layout } from '../../dist/deployment/files.js';
+import { socketLinkTransport } from '../../dist/unix/link.js';
 import { dial } from '../../dist/unix/sockets.js';
 import { scratch, start, until } from '../support/process.js';
 
@@ -13,11 +14,13 @@ const manifest = {
 };
 const status = (body) => ({ kind: 'status', body, signature: 's' });
 
-describe('the socket carrier', () => {
+describe('the link over a Unix socket', () => {
   let dir, path, links;
   async function open(side) {
     const got = [];
-    const link = await socketCarrier(dir).link(side, 'a', manifest, (packets) => got.push(...packets));
+    const link = await socketLinkTransport(layout.linkSocket(dir, 'a')).link(side, 'a', manifest, (packets) =>
+      got.push(...packets),
+    );
     links.push(link);
     return Object.assign(link, { got });
   }

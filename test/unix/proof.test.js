@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
+import { pathsOf } from '../../dist/deployment/files.js';
 import { prove } from '../../dist/unix/proof.js';
 import { accounts, actingAs, needsRoot, openScratch, subjectFor } from './support.js';
 
@@ -118,7 +119,10 @@ describe('the Unix proof against the kernel', () => {
       const built = build(base, layout);
       built.reset();
       const { resource } = built;
-      const answer = prove(subjectFor({ resource, adapter: ids.adapter.name, proposer: ids.proposer.name }), dir);
+      const answer = prove(
+        subjectFor({ resource, adapter: ids.adapter.name, proposer: ids.proposer.name }),
+        pathsOf(dir),
+      );
       // Where fs.protected_symlinks is on, it also stops the adapter at a stranger's link, which is unproven anyway.
       const adapter = actingAs(ids.adapter, () => writes(resource));
       const [proposer, third, stranger] = ['proposer', 'third', 'stranger'].map((who) => kernelLets(ids[who], built));

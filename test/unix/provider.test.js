@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { pathsOf } from '../../dist/deployment/files.js';
 import { unixDomain } from '../../dist/unix/index.js';
 import { start } from '../support/process.js';
 import { accounts, needsRoot, openScratch, subjectFor } from './support.js';
@@ -36,7 +37,7 @@ describe('builtin.unix_permissions', () => {
   beforeEach(() => {
     [dir, base] = [openScratch(), openScratch()];
     target = put(join(base, 'motor'), { uid: 0, gid: motors.gid }, 0o660);
-    [provider] = unixDomain(dir).providers;
+    [provider] = unixDomain(pathsOf(dir)).providers;
   });
   afterEach(() => provider.close());
 

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
+import { pathsOf } from '../../dist/deployment/files.js';
 import { unixDomain } from '../../dist/unix/index.js';
 
-const domain = unixDomain('/robot');
+const domain = unixDomain(pathsOf('/robot'));
 const problem = (schema, value) => domain.validators.find((each) => each.claims('a', schema)).validate(value);
 const request = (fields) => ({ mode: 'exec', argv: [], code: '', path: '', content: '', cwd: '', env: {}, ...fields });
 

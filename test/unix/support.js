@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync } from 'node:fs';
 import { createServer, request } from 'node:http';
+import { pathsOf } from '../../dist/deployment/files.js';
 import { unixDomain } from '../../dist/unix/index.js';
 import { scratch } from '../support/process.js';
 
@@ -113,7 +114,7 @@ export function subjectFor({ resource, adapter, proposer, kind = 'unix_path', co
 export function enactorFor(dir, { kind, resource, options = {}, adapter = `${process.getuid()}` }) {
   const { boundary, manifest } = subjectFor({ kind, resource, adapter });
   boundary.target.options = options;
-  return unixDomain(dir).enactor(boundary, manifest);
+  return unixDomain(pathsOf(dir)).enactor(boundary, manifest);
 }
 
 /** Does synchronous work under another user's ids, so that the kernel judges it as theirs. */

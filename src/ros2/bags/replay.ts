@@ -9,13 +9,13 @@ import { Comparison } from '../../core/runtime/replay.js';
 import { JOINT_STATE } from '../../robot/joint-state.js';
 import { proposalNames, resolveName, TWIST, TWIST_STAMPED } from '../../sros2/names.js';
 import type { Message } from '../drivers/driver.js';
-import { commandedAt, Dating, millisecondsOf, type SimulatedClock } from '../stamps.js';
+import { AgeEstimator, commandedAt, millisecondsOf, type SimulatedClock } from '../stamps.js';
 import { type BagMessage, readBag, requireType } from './bag.js';
 
 /** A policy, and the state that it has seen in the bag so far. */
 class Listener {
   readonly #run: DryRun;
-  readonly #states: { name: string; topic: string; dating: Dating; publishers: Publishers }[];
+  readonly #states: { name: string; topic: string; dating: AgeEstimator; publishers: Publishers }[];
   readonly #needed = new Set<string>();
 
   constructor(
@@ -27,7 +27,7 @@ class Listener {
     this.#states = Object.entries(manifest.state).map(([name, state]) => ({
       name,
       topic: resolveName(manifest, state.topic),
-      dating: new Dating(state, manifest.runtime.max_skew_ms, simulated),
+      dating: new AgeEstimator(state, manifest.runtime.max_skew_ms, simulated),
       // A bag does not say who published a message, so the number of publishers cannot be held to.
       publishers: new Publishers({ ...state, publishers: 1 }, policy.state.get(name)?.definition.join),
     }));

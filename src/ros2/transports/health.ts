@@ -1,54 +1,58 @@
 import type { Manifest } from '../../core/manifest/schema.js';
 import type { Runtime } from '../../core/runtime/runtime.js';
+import type { HealthPublisher } from '../../core/transports.js';
 import { channelName } from '../../sros2/names.js';
-import type { Driver } from '../drivers/driver.js';
+import type { Driver, Message } from '../drivers/driver.js';
 import { stampOf } from '../stamps.js';
 
+/** DiagnosticStatus's OK, WARN and ERROR. */
 const LEVELS = { healthy: 0, unproven: 1, unhealthy: 2 };
+const QOS = { reliable: true, latched: false, depth: 1 };
+const COALESCE_MS = 10;
 
-/** Publishes boundary health, latched, and the same on `/diagnostics`. */
-export function healthPublisher(driver: Driver, runtime: Runtime): { now(): void; soon(): void; close(): void } {
-  const manifest = () => runtime.bundle?.manifest as Manifest;
-  const qos = { reliable: true, latched: false, depth: 1 };
-  const health = driver.publisher(channelName(manifest(), 'health'), 'interlock_msgs/msg/Health', {
-    ...qos,
-    latched: true,
-  });
-  const diagnostics = driver.publisher('/diagnostics', 'diagnostic_msgs/msg/DiagnosticArray', qos);
+type Reports = ReturnType<Runtime['boundaries']>;
+
+/** Publishes boundary health, latched, and the same on `/diagnostics`. The runtime must have a live bundle. */
+export function rosHealthPublisher(driver: Driver, runtime: Runtime): HealthPublisher {
+  const manifest = (): Manifest => runtime.bundle?.manifest as Manifest;
+  const healthTopic = channelName(manifest(), 'health');
+  const health = driver.publisher(healthTopic, 'interlock_msgs/msg/Health', { ...QOS, latched: true });
+  const diagnostics = driver.publisher('/diagnostics', 'diagnostic_msgs/msg/DiagnosticArray', QOS);
   let timer: NodeJS.Timeout | undefined;
 
-  const now = (): void => {
+  const publish = (): void => {
+    clearTimeout(timer);
     timer = undefined;
-    const { version, namespace } = manifest();
     const reports = runtime.boundaries();
-    const boundaries = reports.map(({ id, healthy, reason, detail, provider, target }) => ({
-      id,
-      healthy,
-      reason,
-      detail,
-      provider,
-      target,
-    }));
-    health.publish({ policy_version: `${version}`, boundaries });
-    const status = reports.map(({ id, state, reason, detail, provider, target, adapter }) => ({
+    health.publish(healthMessage(manifest(), reports));
+    diagnostics.publish(diagnosticsMessage(manifest(), reports));
+  };
+  return {
+    publish,
+    publishSoon() {
+      timer ??= setTimeout(publish, COALESCE_MS);
+    },
+    close: () => clearTimeout(timer),
+  };
+}
+
+function healthMessage({ version }: Manifest, reports: Reports): Message {
+  const boundaries = reports.map(({ id, healthy, reason, detail, provider, target }) => {
+    return { id, healthy, reason, detail, provider, target };
+  });
+  return { policy_version: `${version}`, boundaries };
+}
+
+function diagnosticsMessage({ version, namespace }: Manifest, reports: Reports): Message {
+  const status = reports.map(({ id, state, reason, detail, provider, target, adapter }) => {
+    const facts = { provider, adapter, policy_version: `${version}`, detail };
+    return {
       level: LEVELS[state],
       name: `${namespace}/interlock_runtime: boundary ${id}`,
       message: reason || state,
       hardware_id: target,
-      values: Object.entries({ provider, adapter, policy_version: `${version}`, detail }).map(([key, value]) => ({
-        key,
-        value,
-      })),
-    }));
-    diagnostics.publish({ header: { stamp: stampOf(Date.now()), frame_id: '' }, status });
-  };
-  now();
-  return {
-    now,
-    // Many boundaries may change in one turn.
-    soon() {
-      timer ??= setTimeout(now, 10);
-    },
-    close: () => clearTimeout(timer),
-  };
+      values: Object.entries(facts).map(([key, value]) => ({ key, value })),
+    };
+  });
+  return { header: { stamp: stampOf(Date.now()), frame_id: '' }, status };
 }

@@ -1,6 +1,6 @@
-import type { Carrier } from '../../core/domain.js';
 import type { Manifest } from '../../core/manifest/schema.js';
 import { type Link, MAX_ACTION_BYTES, type Packet, type Receiver, type Signed } from '../../core/protocol/packet.js';
+import type { LinkTransport } from '../../core/transports.js';
 import { channelName } from '../../sros2/names.js';
 import type { Driver, Message } from '../drivers/driver.js';
 import { READER_QOS, WRITER_QOS } from './qos.js';
@@ -13,7 +13,7 @@ interface Topic {
   toPacket(message: Record<string, string>): Packet;
 }
 
-const signed = (name: string, maxBytes: number): Topic => ({
+const signedTopic = (name: string, maxBytes: number): Topic => ({
   name,
   type: 'interlock_msgs/msg/Signed',
   maxBytes,
@@ -39,34 +39,40 @@ const RECEIPTS: Topic = {
 };
 /** What each side sends: its main traffic, and its controls. */
 const SENDS = {
-  runtime: [AUTHORIZED, signed('control', 1 << 23)],
-  adapter: [RECEIPTS, signed('status', 1 << 20)],
+  runtime: [AUTHORIZED, signedTopic('control', 1 << 23)],
+  adapter: [RECEIPTS, signedTopic('status', 1 << 20)],
 } as const;
 
-export function rosCarrier(driver: Driver): Carrier {
-  return { link: (side, adapter, manifest, receive) => link(driver, side, adapter, manifest, receive) };
+/** The link over DDS. After a lease has run out on one side only, DDS Security may never match that pair again. */
+export function rosLinkTransport(driver: Driver): LinkTransport {
+  return {
+    name: 'ros2',
+    canStall: true,
+    link: (side, adapter, manifest, receive) => openLink(driver, side, adapter, manifest, receive),
+  };
 }
 
-function link(
+function openLink(
   driver: Driver,
   side: 'runtime' | 'adapter',
   adapter: string,
   manifest: Manifest,
   receive: Receiver,
 ): Link {
-  const named = ({ name }: Topic) => channelName(manifest, name, adapter);
+  const nameOf = ({ name }: Topic): string => channelName(manifest, name, adapter);
   const [main, control] = SENDS[side];
-  const traffic = driver.publisher(named(main), main.type, WRITER_QOS);
-  const controls = driver.publisher(named(control), control.type, WRITER_QOS);
+  const traffic = driver.publisher(nameOf(main), main.type, WRITER_QOS);
+  const controls = driver.publisher(nameOf(control), control.type, WRITER_QOS);
   const subscriptions = SENDS[side === 'runtime' ? 'adapter' : 'runtime'].map((topic) =>
-    driver.subscribe(named(topic), topic.type, { ...READER_QOS, maxBytes: topic.maxBytes }, (samples) =>
+    driver.subscribe(nameOf(topic), topic.type, { ...READER_QOS, maxBytes: topic.maxBytes }, (samples) =>
       receive(samples.map(({ message }) => topic.toPacket(message as Record<string, string>))),
     ),
   );
   return {
     send(packet) {
+      const publisher = packet.kind === 'authorization' || packet.kind === 'receipt' ? traffic : controls;
       try {
-        (packet.kind === 'authorization' || packet.kind === 'receipt' ? traffic : controls).publish(toMessage(packet));
+        publisher.publish(toMessage(packet));
       } catch {
         // A link may lose packets: the watchdog and the missing receipt tell of it.
       }
@@ -89,6 +95,7 @@ function toMessage(packet: Packet): Message {
     : { kind: packet.kind, body: packet.body, signature: packet.signature };
 }
 
+/** Repeats a few fields of the signed body, so that `ros2 topic echo` shows them. */
 function readableReceipt({ body, signature }: Signed): Message {
   const { decision_id, action, status, reason } = JSON.parse(body);
   return { decision_id: decision_id ?? '', action: action ?? '', status, reason, body, signature };
