@@ -1,20 +1,9 @@
-import {
-  closeSync,
-  fsyncSync,
-  mkdirSync,
-  openSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { closeSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { DeploymentPaths } from '../core/domain.js';
 import { attempt, InterlockError, messageOf } from '../core/errors.js';
 import type { Signed } from '../core/protocol/packet.js';
-
-const MAX_FILE_BYTES = 1 << 23;
+import { readText } from '../os/text-file.js';
 
 /** Where things lie in a deployment folder. */
 export const layout = {
@@ -41,26 +30,6 @@ const GUARDED = ['trust.yaml', 'manifest.yaml', 'keys', 'bundles', 'inbox', 'sta
 export function pathsOf(folder: string): DeploymentPaths {
   const dir = resolve(folder);
   return { dir, manifest: layout.manifest(dir), guarded: GUARDED.map((name) => join(dir, name)) };
-}
-
-export function readText(
-  file: string,
-  fix = 'Check the path, and that --dir is a folder made by `interlock init`',
-): string {
-  try {
-    const stats = statSync(file);
-    if (!stats.isFile()) throw new Error('it is not a regular file');
-    if (stats.size > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES >> 20} MiB`);
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
-  } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA')
-      throw new InterlockError('unreadable', `${file}: save it as UTF-8`);
-    throw new InterlockError(
-      'unreadable',
-      `${file}: ${code === 'ENOENT' ? 'there is no such file' : messageOf(error)}. ${fix}`,
-    );
-  }
 }
 
 /** A reader sees the old content or the new, never a part. */

@@ -6,8 +6,8 @@ import { compilePolicy, type Policy } from '../core/policy/compile.js';
 import { type Comparison, LogReplay } from '../core/runtime/replay.js';
 import { problemsIn } from '../core/validator.js';
 import { layout } from '../deployment/files.js';
-import { YamlFile } from '../deployment/yaml-file.js';
 import { chunksOf, linesOf } from '../os/lines.js';
+import { YamlFile } from '../os/yaml-file.js';
 import { BAG_FILE_NAME, formatOf, METADATA_FILE_NAME } from '../ros2/bags/formats.js';
 import { Domains } from './domains.js';
 

@@ -1,7 +1,7 @@
 import type { Transform } from '../core/policy/extensions.js';
-import { TWIST } from '../sros2/names.js';
 import { inputsOf, POSITIVE } from './inputs.js';
 import { rescaled, speedsOf, type Twist, type Vector3 } from './twist.js';
+import { TWIST } from './type-names.js';
 
 /**
  * Limits how fast speed is gained. Braking is never limited, and the result never points elsewhere or is faster than

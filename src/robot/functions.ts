@@ -1,8 +1,8 @@
 import { type ConditionFunction, Denial } from '../core/policy/extensions.js';
-import { TWIST } from '../sros2/names.js';
 import { type Corner, edgesOf, encloses } from './plane.js';
-import { angleBetween, bearingOf, LASER_SCAN, type LaserScan, overlap, perScan, survey } from './scan.js';
+import { angleBetween, bearingOf, type LaserScan, overlap, perScan, survey } from './scan.js';
 import { norm, type Twist, type Vector3 } from './twist.js';
+import { LASER_SCAN, TWIST } from './type-names.js';
 
 const surveyOf = perScan((scan) => survey(scan));
 

@@ -1,8 +1,8 @@
 import { Denial, type Transform } from '../core/policy/extensions.js';
-import { TWIST } from '../sros2/names.js';
 import { demand, demandState, inputsOf, NUMBER, POSITIVE, TEXT } from './inputs.js';
 import { type Corner, edgesOf, encloses, POSE_SCHEMAS, type PoseMessage, planarPose, towards } from './plane.js';
 import { limited, norm, type Twist } from './twist.js';
+import { TWIST } from './type-names.js';
 
 type Fence = { pose: string; frame: string; polygon: Corner[]; margin: number; lookahead_ms: number };
 

@@ -1,5 +1,3 @@
-export const JOINT_STATE = 'sensor_msgs/msg/JointState';
-
 const QUANTITIES = ['position', 'velocity', 'effort'] as const;
 /** In radians or metres: about what a joint moves between a message and its echo by an aggregator. */
 const AGREEMENT = 0.2;

@@ -1,8 +1,8 @@
 import { Denial, type Transform } from '../core/policy/extensions.js';
 import { demand, demandState, inputsOf, NOT_NEGATIVE, NUMBER, POSITIVE, TEXT } from './inputs.js';
-import { JOINT_STATE } from './joint-state.js';
 import { curveBetween, type Knot, reach, slopeOf } from './spline.js';
 import { flawOf, nanosecondsOf, slowed, TRAJECTORY_SCHEMAS, trajectoryOf, type Waypoint } from './trajectory.js';
+import { JOINT_STATE } from './type-names.js';
 
 type Limit = { min: number; max: number; velocity: number };
 type Inputs = { state: string; joints: Record<string, Limit>; start_tolerance: number; max_duration_ms: number };

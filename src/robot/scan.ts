@@ -1,7 +1,5 @@
 import { Denial } from '../core/policy/extensions.js';
 
-export const LASER_SCAN = 'sensor_msgs/msg/LaserScan';
-
 export interface LaserScan {
   angle_min: number;
   angle_max: number;

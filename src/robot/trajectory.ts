@@ -1,6 +1,6 @@
 import type { SchemaValidator } from '../core/policy/extensions.js';
 import type { JsonObject } from '../core/protocol/canonical.js';
-import { FOLLOW_TRAJECTORY, TRAJECTORY } from '../sros2/names.js';
+import { FOLLOW_TRAJECTORY, TRAJECTORY } from './type-names.js';
 
 export const TRAJECTORY_SCHEMAS = [TRAJECTORY, FOLLOW_TRAJECTORY];
 

@@ -1,7 +1,7 @@
 import type { Transform } from '../core/policy/extensions.js';
-import { TWIST } from '../sros2/names.js';
 import { inputsOf, NOT_NEGATIVE } from './inputs.js';
 import { limited, type Twist } from './twist.js';
+import { TWIST } from './type-names.js';
 
 export const velocityLimits: Transform = {
   id: 'builtin.velocity_limits',

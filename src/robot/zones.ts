@@ -1,8 +1,8 @@
 import { Denial, type Transform } from '../core/policy/extensions.js';
-import { TWIST } from '../sros2/names.js';
 import { demand, demandState, inputsOf, NOT_NEGATIVE, NUMBER, POSITIVE, TEXT } from './inputs.js';
-import { bearingOf, LASER_SCAN, type LaserScan, MAX_GAP, overlap, perScan, survey } from './scan.js';
+import { bearingOf, type LaserScan, MAX_GAP, overlap, perScan, survey } from './scan.js';
 import { limited, type Twist } from './twist.js';
+import { LASER_SCAN, TWIST } from './type-names.js';
 
 type Zones = {
   scan: string;

@@ -1,7 +1,7 @@
 import type { Domain } from '../core/domain.js';
 import { robotPolicies } from '../robot/index.js';
-import { JOINT_STATE, joinJointStates } from '../robot/joint-state.js';
-import { TWIST } from '../sros2/names.js';
+import { joinJointStates } from '../robot/joint-state.js';
+import { JOINT_STATE, TWIST } from '../robot/type-names.js';
 import { sros2Provider } from '../sros2/provider.js';
 import { rosProblems } from './check.js';
 import { actionShapes, messageShape, serviceShapes } from './interfaces.js';

@@ -2,8 +2,8 @@ import { partiesOf } from '../core/manifest/parties.js';
 import type { Manifest } from '../core/manifest/schema.js';
 import {
   channelName,
-  FOLLOW_TRAJECTORY,
   hasRosTarget,
+  isFollowTrajectory,
   type Medium,
   mediumOf,
   proposalNames,
@@ -65,7 +65,7 @@ export function channelsOf(manifest: Manifest): Channel[] {
     if (target.options.use_sim_time === true) add('clock', '/clock', [], enclave, [id]);
     const topic = trajectoryTopicOf(name);
     const type = target.schema ?? manifest.actions[action_kinds[0] as string]?.schema;
-    if (type === FOLLOW_TRAJECTORY && !targets.includes(topic)) add('control', topic, [], [], [id]);
+    if (isFollowTrajectory(type) && !targets.includes(topic)) add('control', topic, [], [], [id]);
   }
   for (const service of manifest.runtime.pause_service ? ['pause', 'resume'] : []) {
     add('control', channelName(manifest, service), [], runtime, [], 'std_srvs/srv/Trigger');

@@ -2,10 +2,10 @@ import { resolve } from 'node:path';
 import { boundaryOf } from '../core/manifest/parties.js';
 import type { Boundary, Manifest, Proposer, Protection } from '../core/manifest/schema.js';
 
-export const TWIST = 'geometry_msgs/msg/Twist';
-export const TWIST_STAMPED = 'geometry_msgs/msg/TwistStamped';
-export const TRAJECTORY = 'trajectory_msgs/msg/JointTrajectory';
-export const FOLLOW_TRAJECTORY = 'control_msgs/action/FollowJointTrajectory';
+const TWIST = 'geometry_msgs/msg/Twist';
+const TWIST_STAMPED = 'geometry_msgs/msg/TwistStamped';
+const TRAJECTORY = 'trajectory_msgs/msg/JointTrajectory';
+const FOLLOW_TRAJECTORY = 'control_msgs/action/FollowJointTrajectory';
 
 export type Medium = 'topic' | 'service' | 'action';
 
@@ -28,6 +28,8 @@ export function mediumOf(schema: string): Medium {
 export function isWrappedAs(schema: string, target: string): boolean {
   return (schema === TWIST && target === TWIST_STAMPED) || (schema === TRAJECTORY && target === FOLLOW_TRAJECTORY);
 }
+
+export const isFollowTrajectory = (type: string | undefined): boolean => type === FOLLOW_TRAJECTORY;
 
 /** A trajectory controller takes commands on this topic too, beside its action. */
 export function trajectoryTopicOf(action: string): string {

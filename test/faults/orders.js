@@ -1,5 +1,5 @@
 // More orders for test/support/party.js.
-import { TWIST } from '../../dist/sros2/names.js';
+import { TWIST } from '../../dist/robot/type-names.js';
 
 let latest = 0;
 const now = () => (latest = Math.max(Date.now(), latest + 0.001));

@@ -1,8 +1,8 @@
 // The demo's planner and base: ordinary ROS 2 nodes in their own enclaves, which know nothing of Interlock's keys.
 import { InterlockError } from '../../core/errors.js';
+import { TWIST } from '../../robot/type-names.js';
 import type { Driver, DriverName, Message, NodeOptions } from '../../ros2/drivers/driver.js';
 import { openDriver } from '../../ros2/drivers/open.js';
-import { TWIST } from '../../sros2/names.js';
 
 export interface Part {
   role: 'planner' | 'base';

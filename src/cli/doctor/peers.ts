@@ -2,16 +2,9 @@
 import type { Finding } from '../../core/boundary/provider.js';
 import { partiesOf } from '../../core/manifest/parties.js';
 import type { Boundary, Manifest } from '../../core/manifest/schema.js';
+import { TRAJECTORY } from '../../robot/type-names.js';
 import type { Driver, Peer } from '../../ros2/drivers/driver.js';
-import {
-  channelName,
-  hasRosTarget,
-  mediumOf,
-  proposalNames,
-  proposesOverRos,
-  resolveName,
-  TRAJECTORY,
-} from '../../sros2/names.js';
+import { channelName, hasRosTarget, mediumOf, proposalNames, proposesOverRos, resolveName } from '../../sros2/names.js';
 import { problem, remark } from './finding.js';
 
 export type Graph = Pick<Driver, 'writers' | 'readers'>;

@@ -6,7 +6,8 @@ import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt, InterlockError, messageOf } from '../../core/errors.js';
 import type { Runtime } from '../../core/runtime/runtime.js';
-import { layout, makeStateFolder, readText, writeWhole } from '../files.js';
+import { readText } from '../../os/text-file.js';
+import { layout, makeStateFolder, writeWhole } from '../files.js';
 
 const ANSWER_MS = 3000;
 const POLL_MS = 10;

@@ -6,9 +6,10 @@ import { InterlockError, messageOf } from '../../core/errors.js';
 import { type Role, type TrustedKey, TrustedKeySchema, validAt } from '../../core/protocol/keyring.js';
 import { keyId, type Signer, signerFromSeed } from '../../core/protocol/signing.js';
 import { closed, type Problem, problemsIn } from '../../core/validator.js';
-import { layout, readText, writeWhole } from '../files.js';
+import { readText } from '../../os/text-file.js';
+import { YamlFile } from '../../os/yaml-file.js';
+import { layout, writeWhole } from '../files.js';
 import { parseInstant, TIME_HINT } from '../time.js';
-import { YamlFile } from '../yaml-file.js';
 
 const Moment = Type.Optional(Type.String());
 const Owner = Type.String({ pattern: '^[A-Za-z][A-Za-z0-9_]{0,63}$' });

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
-import { readText, writeWhole } from '../../deployment/files.js';
+import { writeWhole } from '../../deployment/files.js';
+import { readText } from '../../os/text-file.js';
 
 /**
  * The secret in the page's link. Proposers can reach loopback too, and must not read each other's actions and results.

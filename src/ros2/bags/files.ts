@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { InterlockError } from '../../core/errors.js';
-import { YamlFile } from '../../deployment/yaml-file.js';
+import { YamlFile } from '../../os/yaml-file.js';
 import { BAG_FILE_NAME, METADATA_FILE_NAME } from './formats.js';
 
 const COMPRESSED = /\.zstd?$/i;

@@ -1,6 +1,7 @@
 import type { Enactor } from '../../core/adapter/enactor.js';
 import type { Boundary, Manifest } from '../../core/manifest/schema.js';
-import { FOLLOW_TRAJECTORY, isWrappedAs, resolveName } from '../../sros2/names.js';
+import { FOLLOW_TRAJECTORY } from '../../robot/type-names.js';
+import { isWrappedAs, resolveName } from '../../sros2/names.js';
 import type { Driver } from '../drivers/driver.js';
 import { actionEnactor, trajectoryEnactor } from './action.js';
 import { serviceEnactor } from './service.js';

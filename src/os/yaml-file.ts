@@ -2,7 +2,7 @@ import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, typ
 import { InterlockError, messageOf } from '../core/errors.js';
 import { NAN_TEXT } from '../core/protocol/allow-nan.js';
 import type { Problem } from '../core/validator.js';
-import { readText } from './files.js';
+import { readText } from './text-file.js';
 
 const MOST_PROBLEMS = 20;
 const MOST_VALUES = 1_000_000;

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { YamlFile } from '../../dist/deployment/yaml-file.js';
+import { YamlFile } from '../../dist/os/yaml-file.js';
 import { scratch } from '../support/process.js';
 
 function read(text) {
