@@ -2,10 +2,10 @@ import type { Boundary } from '../manifest/schema.js';
 import type { Finding, Validation } from './provider.js';
 
 /** A boundary with several proofs holds only as far as all of them do. The first is about the target. */
-export function merge(validations: Validation[]): Validation {
+export function mergeValidations(validations: Validation[]): Validation {
   const [first] = validations as [Validation];
   if (validations.length === 1) return first;
-  const all = (flag: keyof Validation) => validations.every((validation) => validation[flag] === true);
+  const all = (flag: keyof Validation): boolean => validations.every((validation) => validation[flag] === true);
   const expiries = validations.flatMap(({ expiresAt }) => expiresAt ?? []);
   return {
     valid: all('valid'),
@@ -20,18 +20,23 @@ export function merge(validations: Validation[]): Validation {
 }
 
 /** Says which of the boundary's requirements the provider did not prove, and why; or nothing (INV-PEB-5). */
-export function shortfall({ requirements }: Boundary, validation: Validation): string | undefined {
-  const unmet = [
-    validation.valid !== true && 'valid',
-    requirements.exclusive && validation.exclusive !== true && 'exclusive',
-    requirements.proposer_blocked && validation.proposerBlocked !== true && 'proposer-blocked',
-    validation.adapterAuthorized !== true && 'adapter-authorized',
-  ].filter(Boolean);
+export function unmetRequirements({ requirements }: Boundary, validation: Validation): string | undefined {
+  const unmet: string[] = [];
+  // A provider is an extension, and may be plain JavaScript. So nothing but `true` counts.
+  if (validation.valid !== true) unmet.push('valid');
+  if (requirements.exclusive && validation.exclusive !== true) unmet.push('exclusive');
+  if (requirements.proposer_blocked && validation.proposerBlocked !== true) unmet.push('proposer-blocked');
+  if (validation.adapterAuthorized !== true) unmet.push('adapter-authorized');
   if (unmet.length === 0) return undefined;
   const blocking = validation.findings.filter(({ blocking }) => blocking).slice(0, 10);
   return [`not proven ${unmet.join(', ')}`, ...blocking.map(describe)].join('\n');
 }
 
-function describe({ code, file, line, message, fix }: Finding): string {
-  return `  ${file ? `${file}${line ? `:${line}` : ''}: ` : ''}${code}: ${message}\n    fix: ${fix}`;
+function describe(finding: Finding): string {
+  return `  ${placeOf(finding)}${finding.code}: ${finding.message}\n    fix: ${finding.fix}`;
+}
+
+function placeOf({ file, line }: Finding): string {
+  if (!file) return '';
+  return line ? `${file}:${line}: ` : `${file}: `;
 }

@@ -2,30 +2,37 @@ import type { Clock } from '../clock.js';
 import { messageOf } from '../errors.js';
 import type { Boundary, Manifest } from '../manifest/schema.js';
 import { boundaryFault, type Fault } from '../protocol/reasons.js';
-import { merge, shortfall } from './judge.js';
+import { mergeValidations, unmetRequirements } from './judge.js';
 import { type BoundaryProof, proofsOf } from './proofs.js';
 import type { Provider, Validation } from './provider.js';
 
-const PATIENCE_MS = 30_000;
+const PROVIDER_TIMEOUT_MS = 30_000;
 /** Time enough for a stop, and its repeats, to arrive before credentials expire. The hosts' skew is added. */
 export const EXPIRY_LEAD_MS = 3000;
-const SILENT = boundaryFault('provider_unavailable', 'the provider does not answer');
+const NO_ANSWER = boundaryFault('provider_unavailable', 'the provider does not answer');
 
-/** Keeps one boundary proven: at activation, then over and over. */
+/** One time that the providers were asked. Its start is on the steady clock. */
+interface Round {
+  number: number;
+  startedAt: number;
+}
+
+const NEVER: Round = { number: 0, startedAt: -Infinity };
+
+/** Keeps one boundary proven: at activation, and then over and over. */
 export class BoundaryMonitor {
-  /** The provider's latest answer, and when it was given. */
+  /** The providers' latest answer, and when it was given. */
   validation: Validation | undefined;
   attestedAt = 0;
   #fault: Fault | undefined;
-  /** When the latest finished attestation, and the latest of all, began. */
-  #provenAt = -Infinity;
-  #startedAt = -Infinity;
-  #round = 0;
-  #settledRound = 0;
+  /** Empty if validation is disabled, or if the proofs cannot be had. In the second case there is always a fault. */
   readonly #proofs: BoundaryProof[] = [];
-  /** Ends the wait of whoever last called `attest`, and when that was. */
-  #release = (): void => {};
-  #askedAt = -Infinity;
+  #lastAsked = NEVER;
+  #lastAnswered = NEVER;
+  /** The answer to any round up to this number is ignored. */
+  #closedThrough = 0;
+  /** Whoever last called `attest` and had to wait. */
+  #waiter: { since: number; release(): void } | undefined;
 
   constructor(
     readonly boundary: Boundary,
@@ -34,9 +41,9 @@ export class BoundaryMonitor {
     private readonly clock: Clock,
   ) {
     if (boundary.requirements.preflight_validation === 'disabled') return;
-    const resolved = proofsOf(boundary, manifest, providers);
-    if (Array.isArray(resolved)) this.#proofs = resolved;
-    else this.#fault = resolved;
+    const proofs = proofsOf(boundary, manifest, providers);
+    if (Array.isArray(proofs)) this.#proofs = proofs;
+    else this.#fault = proofs;
   }
 
   /** Only a required boundary blocks; an advisory one is recorded. */
@@ -48,50 +55,52 @@ export class BoundaryMonitor {
     return this.required && this.boundary.requirements.runtime_attestation.mode === 'per_enactment';
   }
 
-  /** Gives the provider's finding as it stands, however long that took. */
+  /** Gives what the providers found wrong. Unlike `fault`, it does not matter how old that answer is when it comes. */
   async preflight(): Promise<Fault | undefined> {
-    await this.#patiently(this.#prove('preflight'));
+    await this.#withTimeout(this.#ask('preflight'));
     return this.#fault;
   }
 
-  /** The first attestation, taken just before the bundle goes live. */
+  /** The first attestation, taken just before the bundle is activated. */
   baseline(): Promise<void> {
-    return this.#patiently(this.attest());
+    return this.#withTimeout(this.attest());
   }
 
-  /** The promise also resolves once the answer is overdue, by when the boundary is stale. */
+  /**
+   * Gives a promise only if the providers do not answer at once.
+   * It also resolves once the answer is overdue, by when the boundary is stale.
+   */
   attest(): Promise<void> | undefined {
-    const answered = this.#prove('attest');
-    return (
-      answered &&
-      new Promise((resolve) => {
-        [this.#release, this.#askedAt] = [resolve, this.#startedAt];
-        answered.then(resolve);
-      })
-    );
+    const answered = this.#ask('attest');
+    if (!answered) return undefined;
+    return new Promise((release) => {
+      this.#waiter = { since: this.#lastAsked.startedAt, release };
+      answered.then(release);
+    });
   }
 
   /** Attests twice an interval, so that no authorization ever rests on evidence older than one. */
   poll(): void {
-    const age = this.clock.elapsed() - this.#startedAt;
-    const waiting = this.#settledRound < this.#round;
-    if (this.clock.elapsed() - this.#askedAt > this.#interval) this.#release();
-    if (waiting && age > PATIENCE_MS) this.fail(SILENT);
-    else if (!waiting && age >= this.#interval / 2) this.#prove('attest');
+    const now = this.clock.elapsed();
+    if (this.#waiter && now - this.#waiter.since > this.#intervalMs) this.#waiter.release();
+    const age = now - this.#lastAsked.startedAt;
+    const unanswered = this.#closedThrough < this.#lastAsked.number;
+    if (unanswered && age > PROVIDER_TIMEOUT_MS) this.fail(NO_ANSWER);
+    else if (!unanswered && age >= this.#intervalMs / 2) this.#ask('attest');
   }
 
-  /** Holds until an attestation that starts after this succeeds. */
+  /** The fault stays until an attestation that starts after this succeeds. */
   fail(fault: Fault): void {
     if (this.#proofs.length === 0) return;
     this.#fault = fault;
-    this.#settledRound = this.#round;
+    this.#closedThrough = this.#lastAsked.number;
   }
 
-  /** Why the boundary is not proven right now (INV-PEB-6). */
+  /** Why the boundary is not proven right now (INV-PEB-6). An answer is as old as its question. */
   fault(): Fault | undefined {
     if (this.#fault || this.#proofs.length === 0) return this.#fault;
-    if (this.clock.elapsed() - this.#provenAt <= this.#interval) return undefined;
-    return boundaryFault('attestation_stale', `no attestation has finished within ${this.#interval} ms`);
+    if (this.clock.elapsed() - this.#lastAnswered.startedAt <= this.#intervalMs) return undefined;
+    return boundaryFault('attestation_stale', `no attestation has finished within ${this.#intervalMs} ms`);
   }
 
   /** Why no stop could be delivered much longer. This blocks an advisory boundary too. */
@@ -101,42 +110,58 @@ export class BoundaryMonitor {
     return boundaryFault('expiring', `its credentials end at ${new Date(end).toISOString()}; renew them`);
   }
 
-  async #patiently(answer: Promise<void> | undefined): Promise<void> {
-    let timer: NodeJS.Timeout | undefined;
-    const overdue = new Promise<void>((resolve) => {
-      timer = setTimeout(() => resolve(this.fail(SILENT)), PATIENCE_MS);
-    });
-    await Promise.race([answer, overdue]).finally(() => clearTimeout(timer));
-  }
-
-  get #interval(): number {
+  get #intervalMs(): number {
     return this.boundary.requirements.runtime_attestation.interval_ms;
   }
 
-  #prove(method: 'preflight' | 'attest'): Promise<void> | undefined {
+  async #withTimeout(answered: Promise<void> | undefined): Promise<void> {
+    let timer: NodeJS.Timeout | undefined;
+    const overdue = new Promise<void>((resolve) => {
+      timer = setTimeout(() => {
+        this.fail(NO_ANSWER);
+        resolve();
+      }, PROVIDER_TIMEOUT_MS);
+    });
+    await Promise.race([answered, overdue]);
+    clearTimeout(timer);
+  }
+
+  /** Gives a promise, which never rejects, only if the providers do not all answer at once. */
+  #ask(method: 'preflight' | 'attest'): Promise<void> | undefined {
     if (this.#proofs.length === 0) return undefined;
-    const [round, startedAt] = [++this.#round, this.clock.elapsed()];
-    this.#startedAt = startedAt;
-    const settle = (fault: Fault | undefined, validation?: Validation): undefined => {
-      if (round <= this.#settledRound) return;
-      [this.#settledRound, this.#provenAt, this.attestedAt] = [round, startedAt, this.clock.now()];
-      [this.#fault, this.validation] = [fault, validation];
-    };
-    const failed = (error: unknown) => settle(boundaryFault('provider_unavailable', messageOf(error)));
-    const judged = (validations: Validation[]) => {
-      const validation = merge(validations);
-      const detail = shortfall(this.boundary, validation);
-      return settle(
-        detail ? boundaryFault(method === 'attest' ? 'unhealthy' : 'invalid', detail) : undefined,
-        validation,
-      );
-    };
+    const round = { number: this.#lastAsked.number + 1, startedAt: this.clock.elapsed() };
+    this.#lastAsked = round;
     try {
       const answers = this.#proofs.map(({ provider, subject }) => provider[method](subject));
-      if (answers.some((answer) => answer instanceof Promise)) return Promise.all(answers).then(judged).catch(failed);
-      return judged(answers as Validation[]);
+      if (answers.some((answer) => answer instanceof Promise)) {
+        return Promise.all(answers)
+          .then((validations) => this.#answered(round, method, validations))
+          .catch((error) => this.#threw(round, error));
+      }
+      this.#answered(round, method, answers as Validation[]);
     } catch (error) {
-      return failed(error);
+      this.#threw(round, error);
     }
+    return undefined;
+  }
+
+  #answered(round: Round, method: 'preflight' | 'attest', validations: Validation[]): void {
+    const validation = mergeValidations(validations);
+    const unmet = unmetRequirements(this.boundary, validation);
+    const cause = method === 'attest' ? 'unhealthy' : 'invalid';
+    this.#close(round, unmet ? boundaryFault(cause, unmet) : undefined, validation);
+  }
+
+  #threw(round: Round, error: unknown): void {
+    this.#close(round, boundaryFault('provider_unavailable', messageOf(error)), undefined);
+  }
+
+  #close(round: Round, fault: Fault | undefined, validation: Validation | undefined): void {
+    if (round.number <= this.#closedThrough) return;
+    this.#closedThrough = round.number;
+    this.#lastAnswered = round;
+    this.#fault = fault;
+    this.validation = validation;
+    this.attestedAt = this.clock.now();
   }
 }

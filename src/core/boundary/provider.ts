@@ -33,7 +33,7 @@ export interface Validation {
   expiresAt?: number;
 }
 
-/** What a provider is asked about. The same object is passed for as long as its bundle is live. */
+/** What a provider is asked about. The same object is passed for as long as its bundle is active. */
 export interface Subject {
   manifest: Manifest;
   boundary: Boundary;

@@ -1,12 +1,12 @@
 import { digest, type JsonObject } from '../protocol/canonical.js';
 import type { Fault } from '../protocol/reasons.js';
 import type { CompiledAction, Policy } from './compile.js';
-import { Control, priorityOf } from './control.js';
+import { Control, outrankedBy, priorityOf } from './control.js';
 import { deny, evaluate, type PolicyInput, type Ruling } from './evaluate.js';
 import type { TransformContext } from './extensions.js';
 
 /** What was last authorized for one action kind. */
-interface Last {
+interface LastAuthorized {
   target: string;
   proposer: string;
   value: JsonObject;
@@ -21,38 +21,52 @@ export function staleness(policy: Policy, action: CompiledAction, at: number, se
   return { reason: 'proposal: stale', detail };
 }
 
-/** The proposer's actions are the targets that it may select. */
+/** Whether the manifest lets the proposer propose this action. */
 export function permitted({ manifest }: Policy, action: CompiledAction, proposer: string): boolean {
   return manifest.proposers[proposer]?.actions.includes(action.kind) ?? false;
 }
 
 /**
- * Adds to the rules what one decision leaves for the next: who is in control, and what was last authorized.
+ * The rules, with what one decision leaves for the next: who is in control, and what was last authorized.
  * It reads no clock, so the runtime, `policy test` and `policy replay` all get the same answers from it.
- * Each `now` times the holds on control; the runtime gives a clock that cannot be stepped.
+ * Each `now` times how long a proposer keeps control; the runtime gives a clock that cannot be stepped.
  */
 export class Decider {
-  readonly #last = new Map<string, Last>();
+  readonly control = new Control();
+  /** By action kind. */
+  readonly #last = new Map<string, LastAuthorized>();
 
-  constructor(readonly control = new Control()) {}
-
-  /** `approved` is the digest of the action that a person approved, if this is the decision that follows. */
-  decide(policy: Policy, question: PolicyInput, now: number, approved?: string): Ruling {
-    const { action, proposer, at } = question;
+  /**
+   * Gives the ruling on a proposal, and changes nothing.
+   * `approved` is the digest of the action that a person approved, if this is the decision that follows.
+   */
+  ask(policy: Policy, input: PolicyInput, now: number, approved?: string): Ruling {
+    const { action, proposer } = input;
     if (!permitted(policy, action, proposer)) return deny('proposal: not_permitted');
 
-    const ruling = evaluate(policy, question);
-    const above = this.control.claim(policy, action, proposer, now);
-    if (above) return { ...deny('policy: outranked', `${above} is in control`), proposed: ruling.proposed };
+    // The rules run even for a proposer that is outranked, so that its record shows what it proposed.
+    const ruling = evaluate(policy, input);
+    const { grant, proposed } = ruling;
+    const above = this.control.above(policy, action.target, proposer, now);
+    if (above) {
+      const { reason, detail } = outrankedBy(above);
+      return { ...deny(reason, detail), proposed };
+    }
 
-    const { grant } = ruling;
-    if (grant && approved !== undefined && approved !== digest(grant.parameters)) {
-      return { ...deny('approval: changed', 'policy now gives another action'), proposed: ruling.proposed };
+    if (!grant || approved === undefined) return ruling;
+    if (approved !== digest(grant.parameters)) {
+      return { ...deny('approval: changed', 'policy now gives another action'), proposed };
     }
-    if (grant && approved !== undefined) {
-      Object.assign(ruling, { verdict: grant.replaced ? 'replace' : 'allow', reason: 'approval: granted' });
-    }
-    if (grant && ruling.verdict !== 'require_approval') this.authorized(action, proposer, grant.value, at);
+    return { ...ruling, verdict: grant.replaced ? 'replace' : 'allow', reason: 'approval: granted' };
+  }
+
+  /** As `ask`, and then remembers the proposer's claim to control, and the action if it is authorized. */
+  decide(policy: Policy, input: PolicyInput, now: number, approved?: string): Ruling {
+    const { action, proposer, at } = input;
+    const ruling = this.ask(policy, input, now, approved);
+    if (permitted(policy, action, proposer)) this.control.claim(policy, action, proposer, now);
+    if (ruling.grant && ruling.verdict !== 'require_approval')
+      this.authorized(action, proposer, ruling.grant.value, at);
     return ruling;
   }
 
@@ -64,8 +78,26 @@ export class Decider {
     return { value: stopped ? safe.value : last.value, at: last.at, stopped };
   }
 
+  /** The kinds that stop when this proposal is not authorized: streams on its target, of this proposer or a lower one. */
+  displacedBy(policy: Policy, action: CompiledAction, proposer: string): string[] {
+    const kinds: string[] = [];
+    for (const [kind, last] of this.#last) {
+      const streaming = !last.stopped && last.target === action.target && policy.actions.get(kind)?.safe_action;
+      const lower = priorityOf(policy, last.proposer) < priorityOf(policy, proposer);
+      if (streaming && (last.proposer === proposer || lower)) kinds.push(kind);
+    }
+    return kinds;
+  }
+
+  knows(kind: string): boolean {
+    return this.#last.has(kind);
+  }
+
   authorized({ kind, target, safe_action }: CompiledAction, proposer: string, value: JsonObject, at: number): void {
-    if (safe_action) for (const last of this.#last.values()) last.stopped ||= last.target === target;
+    // A stream's command takes the place of whatever last moved its target.
+    for (const last of this.#last.values()) {
+      if (safe_action && last.target === target) last.stopped = true;
+    }
     this.#last.set(kind, { target, proposer, value, at, stopped: false });
   }
 
@@ -75,30 +107,16 @@ export class Decider {
     if (last) last.value = value;
   }
 
-  /**
-   * Notes a proposal that was not authorized, for whatever reason. Gives the action kinds that must stop for it:
-   * those that move its target under a command of this proposer, or of a lower one.
-   */
-  refused(policy: Policy, action: CompiledAction, proposer: string, now: number): string[] {
-    if (!permitted(policy, action, proposer)) return [];
+  /** Remembers a proposal that was not authorized, for whatever reason: it claims control and stops what it displaces. */
+  refused(policy: Policy, action: CompiledAction, proposer: string, now: number): void {
+    if (!permitted(policy, action, proposer)) return;
     this.control.claim(policy, action, proposer, now);
-    const kinds: string[] = [];
-    for (const [kind, last] of this.#last) {
-      if (last.stopped || last.target !== action.target || !policy.actions.get(kind)?.safe_action) continue;
-      if (last.proposer !== proposer && priorityOf(policy, last.proposer) >= priorityOf(policy, proposer)) continue;
-      last.stopped = true;
-      kinds.push(kind);
-    }
-    return kinds;
+    for (const kind of this.displacedBy(policy, action, proposer)) this.stop(kind);
   }
 
   stop(kind: string): void {
     const last = this.#last.get(kind);
     if (last) last.stopped = true;
-  }
-
-  knows(kind: string): boolean {
-    return this.#last.has(kind);
   }
 
   /** Forgets what was last authorized, once the clock that timed it cannot be trusted. */

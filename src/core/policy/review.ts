@@ -7,38 +7,57 @@ import { combinations, type Readings, requireFresh, stateView } from './readings
 /** What an action in effect rests on. */
 export interface Basis {
   policy: Policy;
-  question: PolicyInput;
+  input: PolicyInput;
   grant: Grant;
   guards: Guard[];
   /** A person approved exactly `grant`. */
   approved: boolean;
 }
 
-export type Review =
+export type ReviewResult =
   | { result: 'stands'; basis: Basis }
   /** The rules would now give `ruling.grant` in its place. */
   | { result: 'changed'; basis: Basis; ruling: Ruling; fault: Fault }
   | { result: 'denied'; fault: Fault };
 
-/** Judges an action in effect again, by all the rules of the live policy, on the state as it is now. */
-export function review(policy: Policy, basis: Basis, readings: Readings): Review {
-  const { proposer, action: decided } = basis.question;
+/** Judges an action in effect again, by all the rules of the active policy, on the state as it is now. */
+export function review(policy: Policy, basis: Basis, readings: Readings): ReviewResult {
+  const { proposer, action: decided } = basis.input;
   const action = policy.actions.get(decided.kind);
   if (action?.target !== decided.target || !permitted(policy, decided, proposer)) {
     return { result: 'denied', fault: { reason: 'proposal: not_permitted', detail: 'the bundle has changed' } };
   }
-  const question = { ...basis.question, action, readings, start: basis.question.readings };
-  if (policy === basis.policy) {
-    const same = sameCourse(policy, question, basis.guards);
-    if (same === true) return { result: 'stands', basis };
-    if (same) return { result: 'denied', fault: same };
-  }
+  const input = { ...basis.input, action, readings, start: basis.input.readings };
+  const settled = policy === basis.policy ? reviewGuards(basis, input) : undefined;
+  return settled ?? reviewAllRules(policy, basis, input);
+}
 
-  const again = evaluate(policy, question);
-  // The rules may now allow more than is in effect, which is no reason to stop. So they are asked about that itself.
+/**
+ * Runs only the parts of rules that read state. If each does as it did, the action stands, which spares a long
+ * trajectory a second run of every rule. Gives nothing if one does otherwise.
+ */
+function reviewGuards(basis: Basis, input: PolicyInput): ReviewResult | undefined {
+  let rule = '';
+  try {
+    for (const readings of combinations(input.readings)) {
+      for (const guard of basis.guards) {
+        rule = guard.rule.id;
+        if (!stillHolds(basis.policy, input, readings, guard)) return undefined;
+      }
+    }
+    return { result: 'stands', basis };
+  } catch (error) {
+    return { result: 'denied', fault: inRule(rule, faultOf(error)) };
+  }
+}
+
+function reviewAllRules(policy: Policy, basis: Basis, input: PolicyInput): ReviewResult {
+  const again = evaluate(policy, input);
+  // The rules may now allow more than is in effect, which is no reason to stop. So where they give another value for
+  // the proposal, they are asked about the value that is in effect.
   const differs = again.grant && again.grant.parameters !== basis.grant.parameters;
-  const ruling = differs ? evaluate(policy, { ...question, value: basis.grant.value }) : again;
-  const fault = { reason: ruling.reason, detail: `rule ${ruling.rule} ${ruling.detail}`.trim() };
+  const ruling = differs ? evaluate(policy, { ...input, value: basis.grant.value }) : again;
+  const fault = inRule(ruling.rule, ruling);
   if (!ruling.grant || (ruling.verdict === 'require_approval' && !basis.approved)) return { result: 'denied', fault };
 
   const guards = differs ? [...again.guards, ...ruling.guards] : again.guards;
@@ -47,24 +66,9 @@ export function review(policy: Policy, basis: Basis, readings: Readings): Review
   return { result: 'changed', basis: next, ruling, fault };
 }
 
-/** Whether every rule that read state would do as it did, which spares a long trajectory a second run of them all. */
-function sameCourse(policy: Policy, question: PolicyInput, guards: Guard[]): boolean | Fault {
-  let rule = '';
-  try {
-    for (const readings of combinations(question.readings)) {
-      for (const guard of guards) {
-        rule = guard.rule.id;
-        if (!stillHolds(policy, question, readings, guard)) return false;
-      }
-    }
-    return true;
-  } catch (error) {
-    const { reason, detail } = faultOf(error);
-    return { reason, detail: `rule ${rule} ${detail}`.trim() };
-  }
-}
-
-function stillHolds(policy: Policy, { action, proposer, at, previous }: PolicyInput, readings: Readings, guard: Guard) {
+/** Throws if the state is not fresh, or if a transform's `during` denies. */
+function stillHolds(policy: Policy, input: PolicyInput, readings: Readings, guard: Guard): boolean {
+  const { action, proposer, at, previous } = input;
   const { condition, replacement } = guard.rule;
   const reads = (guard.part === 'when' ? condition?.reads : replacement?.step.reads) ?? [];
   requireFresh(policy, readings, reads);
@@ -73,6 +77,11 @@ function stillHolds(policy: Policy, { action, proposer, at, previous }: PolicyIn
     const state = stateView(policy, readings, reads);
     return condition?.holds({ action: guard.view, state, proposer, target: action.target }) === guard.held;
   }
-  replacement?.step.during?.(guard.value, { at, previous, state: (name) => readings[name]?.observation.value });
-  return replacement?.step.during !== undefined;
+  if (!replacement?.step.during) return false;
+  replacement.step.during(guard.value, { at, previous, state: (name) => readings[name]?.observation.value });
+  return true;
+}
+
+function inRule(rule: string, { reason, detail }: Fault): Fault {
+  return { reason, detail: `rule ${rule} ${detail}`.trim() };
 }

@@ -4,7 +4,6 @@ import type { JsonObject } from '../protocol/canonical.js';
 import type { Keyring } from '../protocol/keyring.js';
 import type { Signed } from '../protocol/packet.js';
 import { demand } from '../protocol/reasons.js';
-import type { Revocations } from '../protocol/revocations.js';
 import type { Database } from '../store/database.js';
 import type { Proposal } from './ports.js';
 
@@ -24,29 +23,24 @@ export interface Pending {
   resource_scope: string[];
 }
 
-export interface Waiting extends Pending {
+/** A pending proposal, with what only this run of the runtime knows of it. */
+export interface WaitingProposal extends Pending {
   proposal: Proposal;
   /** Approvals of it that were refused. The next bundle may list their key. */
   refused?: Signed[];
   granted?: { signed: Signed; approval: Approval };
   /** It is approved, and waits only for an attestation. It can still be cancelled, be revoked or expire. */
-  deciding?: boolean;
+  submitted?: boolean;
 }
 
 export function pendingIn(database: Database): Pending[] {
   return database.list<Pending>('pending:*').sort((a, b) => a.at - b.at);
 }
 
-/** Why a request can no longer be granted. */
-export function lapseOf(waiting: Waiting, { floor, decisions }: Revocations, now: number): string | undefined {
-  if (waiting.at <= floor || decisions.has(waiting.decision_id)) return 'approval: revoked';
-  // Asked while the clock was ahead, it would outlast its timeout and every floor.
-  if (now < waiting.at) return 'approval: expired';
-  return now >= Math.min(waiting.expires, waiting.granted?.approval.exp ?? Infinity) ? 'approval: expired' : undefined;
-}
-
+/** The proposals that wait for a person, and the approvals that have come for them. */
 export class Approvals {
-  readonly waiting = new Map<string, Waiting>();
+  /** By decision id. */
+  readonly waiting = new Map<string, WaitingProposal>();
 
   constructor(private readonly database: Database) {
     for (const pending of pendingIn(database)) {
@@ -61,6 +55,7 @@ export class Approvals {
 
   add(pending: Pending, proposal: Proposal): void {
     this.database.set(`pending:${pending.decision_id}`, pending);
+    // The request has a timeout of its own, so the proposal's age no longer counts.
     this.waiting.set(pending.decision_id, {
       ...pending,
       proposal: { ...proposal, value: pending.proposed, sentAt: undefined },
@@ -69,6 +64,7 @@ export class Approvals {
 
   /** Throws a Refusal. An approval for nothing that is waiting is ignored: it has been used, or has expired. */
   grant(signed: Signed, keyring: Keyring): void {
+    // The unverified text only selects a request. The approval counts once it is verified and covers that request.
     const waiting = [...this.waiting.values()].find(({ request }) => signed.body.includes(request.envelope_id));
     if (!waiting) return;
     try {

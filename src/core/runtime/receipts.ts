@@ -1,242 +1,224 @@
-import { TokenBucket } from '../clock.js';
-import type { Bundle } from '../manifest/bundle.js';
+import { type Clock, TokenBucket } from '../clock.js';
+import { attempt } from '../errors.js';
 import { digest } from '../protocol/canonical.js';
-import { SILENCE_MS } from '../protocol/control.js';
-import type { Keyring } from '../protocol/keyring.js';
+import { SILENCE_MS, type Status } from '../protocol/control.js';
 import type { Signed } from '../protocol/packet.js';
-import { boundaryFault, type Fault, refusalCode } from '../protocol/reasons.js';
+import type { Fault } from '../protocol/reasons.js';
 import { RECEIPT, type Receipt } from '../protocol/receipt.js';
-import type { Journal } from './journal.js';
+import { type ActiveBundle, findBundle } from './active-bundle.js';
 import type { Outcome } from './ports.js';
+import { ReceiptOrder } from './receipt-order.js';
+import type { Recorder } from './recorder.js';
 import { type DecisionRecord, type LogRecord, recordNumberOf } from './records.js';
-import { checkReceipt, type Expected, safeActionIn } from './verify-receipt.js';
+import type { Targets } from './targets.js';
+import {
+  type AuthenticReceipt,
+  authenticateReceipt,
+  type Expected,
+  safeActionIn,
+  verifyReceipt,
+} from './verify-receipt.js';
 
 /** How long after an envelope expires its receipt may take. */
 const GRACE_MS = 2 * SILENCE_MS;
-const MOST_EARLY = 5000;
+/** How many records before the last checkpoint a restarted runtime reads, to find the decisions that lack a receipt. */
+const RESTART_RECORDS = 5000;
 /** How long a restarted runtime waits to hear from an adapter, which cannot repeat its receipts before that. */
-const REJOIN_MS = 60_000;
+const RESTART_WAIT_MS = 60_000;
 /** At least this many of the latest enactments are remembered, to tell a second one from a late receipt. */
-const REMEMBERED = 10_000;
+const REMEMBERED_ENACTMENTS = 10_000;
+/** Anyone on a link can send receipts that do not verify, so only this many a second are recorded. */
+const UNVERIFIABLE_PER_SECOND = 10;
 
-interface Awaited extends Expected {
+/** For each adapter, the serial number of the last receipt that was taken. */
+export type ReceiptSerials = [adapter: string, serial: number][];
+
+interface Awaited {
+  expected: Expected;
   deadline: number;
   onOutcome?(outcome: Outcome): void;
 }
 
-/** One adapter's receipts, which are taken in order and once each. */
-interface Stream {
-  received: number;
-  /** Receipts that came after a gap, by the serial that they follow. */
-  early: Map<number, { receipt: Receipt; signed: Signed }>;
-  /** Decisions that an earlier run left unanswered. */
-  inherited: string[];
-}
-
-export interface ReceiptContext {
-  journal: Journal;
-  keyring(): Keyring;
-  /** The bundle whose safe actions a receipt with this digest is held to. */
-  bundle(digest: string): Bundle | undefined;
-  deviated(adapter: string, fault: Fault): void;
-  settled(outcome: Outcome, target: string): void;
-}
-
-/** Holds every authorization to its receipt. */
+/** Waits for the receipt of every authorization, has each verified, and does what follows. */
 export class Receipts {
+  /** By decision id. */
   readonly #awaited = new Map<string, Awaited>();
-  readonly #streams = new Map<string, Stream>();
-  readonly #noise: TokenBucket;
+  /** The decisions that an earlier run left without a receipt, each with its adapter, until that is heard from. */
+  readonly #inherited = new Map<string, string>();
+  /** By adapter id. */
+  readonly #orders = new Map<string, ReceiptOrder>();
+  readonly #unverifiable: TokenBucket;
+  /** Ids of enacted decisions. When the newer set is full, the older is forgotten. */
   #enacted = { newer: new Set<string>(), older: new Set<string>() };
 
-  constructor(private readonly context: ReceiptContext) {
-    const { log, clock } = context.journal;
-    this.#noise = new TokenBucket(clock, 10);
-    for (const [adapter, received] of log.database.get<[string, number][]>('receipts') ?? [])
-      this.skipTo(adapter, received);
-    // The stored marks are as of the last checkpoint; the tail has the rest, and what is still unanswered.
-    for (const line of log.lines(Math.max(1, log.lastCheckpoint() - MOST_EARLY), log.head.seq)) {
-      const record: LogRecord = JSON.parse(line);
-      if (record.type === 'decision' && record.envelope)
-        this.await(record.decision_id, expectedBy(record) as Expected, REJOIN_MS);
-      if (record.type === 'receipt' || record.type === 'deviation') this.#awaited.delete(record.decision_id ?? '');
-      if (record.type === 'receipt') this.skipTo(record.adapter, JSON.parse(record.body).serial);
-      if (record.type === 'receipt' && !record.deviation) this.#enactedAgain(record);
-    }
-    for (const [decisionId, { envelope }] of this.#awaited) this.#stream(envelope.audience).inherited.push(decisionId);
+  constructor(
+    private readonly recorder: Recorder,
+    private readonly clock: Clock,
+    private readonly targets: Targets,
+  ) {
+    this.#unverifiable = new TokenBucket(clock, UNVERIFIABLE_PER_SECOND);
+    this.#restoreFromLog();
   }
 
-  await(decisionId: string, expected: Expected, ttl: number, onOutcome?: Awaited['onOutcome']): void {
-    const deadline = this.context.journal.clock.elapsed() + ttl + GRACE_MS;
-    this.#awaited.set(decisionId, {
-      envelope: expected.envelope,
-      digest: expected.digest,
-      enforcer: expected.enforcer,
-      deadline,
-      onOutcome,
-    });
+  /** An authorization has been sent. */
+  expect(decisionId: string, expected: Expected, ttlMs: number, onOutcome?: Awaited['onOutcome']): void {
+    this.#awaited.set(decisionId, { expected, deadline: this.clock.elapsed() + ttlMs + GRACE_MS, onOutcome });
   }
 
-  /** The adapter says that it is still enacting this. */
-  extend(decisionId: string): void {
-    const awaited = this.#awaited.get(decisionId);
-    if (awaited) awaited.deadline = this.context.journal.clock.elapsed() + GRACE_MS;
-  }
-
-  /** The adapter is in touch, so the receipts that it owes an earlier run are now due. */
-  heard(adapter: string): void {
-    for (const decisionId of this.#stream(adapter).inherited.splice(0)) this.extend(decisionId);
-  }
-
-  /** The last receipt taken from each adapter. */
-  marks(): [string, number][] {
-    return [...this.#streams].map(([adapter, { received }]) => [adapter, received]);
-  }
-
-  /** Nothing up to `serial` is still to come. Gives the last receipt taken. */
-  skipTo(adapter: string, serial: number): number {
-    const stream = this.#stream(adapter);
-    stream.received = Math.max(stream.received, serial);
-    return stream.received;
-  }
-
-  receive(link: string, { body, signature }: Signed): void {
-    const signed = { body, signature };
-    let opened: { document: Receipt; owner: string };
-    try {
-      opened = this.context.keyring().open(RECEIPT, signed);
-    } catch (error) {
-      if (this.#noise.take())
-        this.#deviation(link, null, { reason: 'receipt: unverifiable', detail: refusalCode(error) });
+  /** Takes a receipt that arrived on the link of adapter `link`. */
+  receive(active: ActiveBundle, link: string, { body, signature }: Signed): void {
+    const arrived = authenticateReceipt({ body, signature }, RECEIPT, active.keyring);
+    if ('reason' in arrived) {
+      if (this.#unverifiable.take()) this.#recordDeviation(link, null, arrived);
       return;
     }
-    const stream = this.#stream(opened.owner);
-    let next: { receipt: Receipt; signed: Signed } | undefined = { receipt: opened.document, signed };
-    if (next.receipt.serial <= stream.received) return;
-    if (next.receipt.previous > stream.received) {
-      if (stream.early.size < MOST_EARLY) stream.early.set(next.receipt.previous, next);
-      return;
-    }
-    if (stream.early.size > 0) this.#takeStranded(opened.owner, stream, next.receipt.serial);
-    for (; next; next = stream.early.get(stream.received)) {
-      stream.early.delete(next.receipt.previous);
-      stream.received = Math.max(next.receipt.serial, stream.received + 1);
-      this.#take(opened.owner, next.receipt, next.signed);
-    }
+    for (const due of this.#orderOf(arrived.adapter).add(arrived)) this.#verifyAndAct(active, due);
   }
 
-  sweep(): void {
-    const now = this.context.journal.clock.elapsed();
-    for (const [decisionId, { deadline, envelope }] of this.#awaited) {
-      if (now < deadline) continue;
-      const fault = {
-        reason: 'receipt: missing',
-        detail: 'no receipt came in time; one that comes later is still logged',
-      };
-      this.#deviation(envelope.audience, decisionId, fault);
-      this.#settle({ decision_id: decisionId, status: 'missing', reason: fault.reason });
+  /** Takes an adapter's verified status, and gives how far its receipts have come. */
+  heard(adapter: string, status: Status): { received: number; acknowledged: number } {
+    for (const [decisionId, owedBy] of this.#inherited) {
+      if (owedBy !== adapter) continue;
+      this.#inherited.delete(decisionId);
+      this.#resetDeadline(decisionId);
     }
+    for (const decisionId of status.running) this.#resetDeadline(decisionId);
+    const order = this.#orderOf(adapter);
+    order.skipTo(status.acknowledged);
+    return { received: order.received, acknowledged: order.acknowledged };
   }
 
-  #stream(adapter: string): Stream {
-    if (!this.#streams.has(adapter)) this.#streams.set(adapter, { received: 0, early: new Map(), inherited: [] });
-    return this.#streams.get(adapter) as Stream;
-  }
-
-  /** An adapter that has lost its ledger can never fill the gap that these wait behind. */
-  #takeStranded(adapter: string, stream: Stream, before: number): void {
-    const stranded = [...stream.early.values()].filter(({ receipt }) => receipt.serial < before);
-    for (const { receipt, signed } of stranded.sort((a, b) => a.receipt.serial - b.receipt.serial)) {
-      stream.early.delete(receipt.previous);
-      if (receipt.serial > stream.received) this.#take(adapter, receipt, signed);
+  /** Records each receipt that is overdue as missing, and stops waiting for it. */
+  settleOverdue(): void {
+    const now = this.clock.elapsed();
+    const fault = {
+      reason: 'receipt: missing',
+      detail: 'no receipt came in time; one that comes later is still logged',
+    };
+    for (const [decision_id, awaited] of this.#awaited) {
+      if (now < awaited.deadline) continue;
+      this.#recordDeviation(awaited.expected.envelope.audience, decision_id, fault);
+      this.#settle(awaited, { decision_id, status: 'missing', reason: fault.reason });
     }
   }
 
-  #take(adapter: string, receipt: Receipt, signed: Signed): void {
-    const { journal } = this.context;
-    const { decision_id, action, status, reason, result } = receipt;
-    const fault = this.#judge(adapter, receipt) ?? this.#enactedAgain(receipt);
-    const at = journal.clock.now();
-    journal.record({
-      type: 'receipt',
-      at,
-      adapter,
-      decision_id,
-      action,
-      status,
-      reason,
-      deviation: fault?.reason,
-      ...signed,
-    });
+  serials(): ReceiptSerials {
+    return [...this.#orders].map(([adapter, { received }]) => [adapter, received]);
+  }
+
+  /** The caller does this in the transaction of a checkpoint, since retention may then remove the receipts' records. */
+  save(serials: ReceiptSerials): void {
+    this.recorder.log.database.set('receipts', serials);
+  }
+
+  /** The receipts up to these are on this disk, so the adapters may forget them. */
+  acknowledge(serials: ReceiptSerials): void {
+    for (const [adapter, serial] of serials) this.#orderOf(adapter).acknowledged = serial;
+  }
+
+  #verifyAndAct(active: ActiveBundle, authentic: AuthenticReceipt): void {
+    const { adapter, receipt, signed } = authentic;
+    const { decision_id, action, status, reason } = receipt;
+    const expected = this.#expectedOf(active, receipt);
+    const fault = verifyReceipt(authentic, { expected, enactedBefore: this.#wasEnacted(decision_id) });
+
+    const at = this.clock.now();
+    const deviation = fault?.reason;
+    this.recorder.record({ type: 'receipt', at, adapter, decision_id, action, status, reason, deviation, ...signed });
     if (fault) {
-      this.#deviation(adapter, decision_id, fault);
-      this.context.deviated(adapter, fault);
+      this.#recordDeviation(adapter, decision_id, fault);
+      this.targets.deviated(adapter, fault);
+    } else {
+      this.#rememberIfEnacted(receipt);
     }
-    // A refused copy says nothing about the original, which may still be running.
+
+    // The refusal of a replayed copy says nothing about the original, which may still be running.
     if (decision_id === null || reason === 'REPLAYED') return;
-    // Nor can another adapter end it, and so put it beyond the reach of a stop.
-    if (this.#awaited.get(decision_id)?.envelope.audience !== adapter) return;
-    if (fault) this.#settle({ decision_id, status: 'unknown', reason: fault.reason });
-    else this.#settle({ decision_id, status, reason }, result);
+    const awaited = this.#awaited.get(decision_id);
+    // Another adapter must not end the command either, which would put it beyond the reach of a stop.
+    if (awaited?.expected.envelope.audience !== adapter) return;
+    if (fault) this.#settle(awaited, { decision_id, status: 'unknown', reason: fault.reason });
+    else this.#settle(awaited, { decision_id, status, reason }, receipt.result);
   }
 
-  #judge(adapter: string, receipt: Receipt): Fault | undefined {
-    const { decision_id, status } = receipt;
-    const bundle = decision_id === null ? this.context.bundle(receipt.policy_digest) : undefined;
-    const expected =
-      decision_id === null
-        ? bundle && safeActionIn(bundle, receipt.action)
-        : (this.#awaited.get(decision_id) ?? this.#recall(decision_id));
-    // A refusal enacted nothing, so it cannot be unfaithful; only who speaks for the decision matters.
-    if (status === 'refused' && (!expected || expected.envelope.audience === adapter)) return undefined;
-    if (expected) return checkReceipt(receipt, adapter, expected);
-    return boundaryFault('receipt_mismatch', 'neither a decision in this log nor a safe action authorized it');
-  }
-
-  /** Notes an enactment, and gives a fault if its decision has had one. */
-  #enactedAgain({ decision_id, status }: { decision_id: string | null; status: string }): Fault | undefined {
-    if (decision_id === null || status !== 'enacted') return undefined;
-    const { newer, older } = this.#enacted;
-    if (newer.has(decision_id) || older.has(decision_id))
-      return boundaryFault('receipt_mismatch', 'its authorization was enacted a second time');
-    if (newer.add(decision_id).size >= REMEMBERED) this.#enacted = { newer: new Set(), older: newer };
-    return undefined;
-  }
-
-  /** A decision's id ends in its record's number. */
-  #recall(decisionId: string): Expected | undefined {
-    const line = this.context.journal.log.line(recordNumberOf(decisionId));
-    const record: DecisionRecord | undefined = line && JSON.parse(line);
-    return record?.type === 'decision' && record.decision_id === decisionId ? expectedBy(record) : undefined;
-  }
-
-  #settle(outcome: Outcome, result: string | null = null): void {
-    const { envelope, onOutcome } = this.#awaited.get(outcome.decision_id) as Awaited;
-    this.#awaited.delete(outcome.decision_id);
-    this.context.settled(outcome, envelope.target);
-    if (onOutcome) this.context.journal.afterCommit(() => onOutcome({ ...outcome, result: parsed(result) }));
-  }
-
-  #deviation(adapter: string, decision_id: string | null, fault: Fault): void {
-    const { journal } = this.context;
-    journal.record({ type: 'deviation', at: journal.clock.now(), adapter, decision_id, ...fault });
-  }
-}
-
-function expectedBy({ envelope, boundary }: DecisionRecord): Expected | undefined {
-  return (
-    envelope && {
-      envelope: JSON.parse(envelope.body),
-      digest: digest(envelope.body),
-      enforcer: boundary?.adapter_identity as string,
+  #expectedOf(active: ActiveBundle, { decision_id, action, policy_digest }: Receipt): Expected | undefined {
+    const { log } = this.recorder;
+    if (decision_id === null) {
+      // An adapter may have started, and stopped its targets, under a bundle that this runtime never ran.
+      return safeActionIn(findBundle(active, log.database, policy_digest) ?? active.bundle, action);
     }
-  );
+    const awaited = this.#awaited.get(decision_id);
+    if (awaited) return awaited.expected;
+    const line = log.line(recordNumberOf(decision_id));
+    const record: LogRecord | undefined = line && JSON.parse(line);
+    return record?.type === 'decision' && record.decision_id === decision_id ? expectedBy(record) : undefined;
+  }
+
+  /** `result` is the receipt's, as JSON text. */
+  #settle({ expected, onOutcome }: Awaited, outcome: Outcome, result: string | null = null): void {
+    this.#awaited.delete(outcome.decision_id);
+    this.targets.settled(outcome, expected.envelope.target);
+    if (onOutcome) this.recorder.afterCommit(() => onOutcome({ ...outcome, result: parseResult(result) }));
+  }
+
+  #recordDeviation(adapter: string, decision_id: string | null, fault: Fault): void {
+    this.recorder.record({ type: 'deviation', at: this.clock.now(), adapter, decision_id, ...fault });
+  }
+
+  #resetDeadline(decisionId: string): void {
+    const awaited = this.#awaited.get(decisionId);
+    if (awaited) awaited.deadline = this.clock.elapsed() + GRACE_MS;
+  }
+
+  #wasEnacted(decisionId: string | null): boolean {
+    return decisionId !== null && (this.#enacted.newer.has(decisionId) || this.#enacted.older.has(decisionId));
+  }
+
+  #rememberIfEnacted({ decision_id, status }: { decision_id: string | null; status: string }): void {
+    if (decision_id === null || status !== 'enacted') return;
+    const { newer } = this.#enacted;
+    newer.add(decision_id);
+    if (newer.size >= REMEMBERED_ENACTMENTS) this.#enacted = { newer: new Set(), older: newer };
+  }
+
+  #orderOf(adapter: string): ReceiptOrder {
+    const order = this.#orders.get(adapter) ?? new ReceiptOrder();
+    this.#orders.set(adapter, order);
+    return order;
+  }
+
+  /** The stored serial numbers are as of the last checkpoint. The end of the log has the rest. */
+  #restoreFromLog(): void {
+    const { log } = this.recorder;
+    for (const [adapter, serial] of log.database.get<ReceiptSerials>('receipts') ?? []) {
+      this.#orderOf(adapter).skipTo(serial);
+    }
+    for (const line of log.lines(Math.max(1, log.lastCheckpoint() - RESTART_RECORDS), log.head.seq)) {
+      const record: LogRecord = JSON.parse(line);
+      if (record.type === 'decision') {
+        const expected = expectedBy(record);
+        if (expected) this.expect(record.decision_id, expected, RESTART_WAIT_MS);
+      } else if (record.type === 'receipt') {
+        this.#awaited.delete(record.decision_id ?? '');
+        this.#orderOf(record.adapter).skipTo(JSON.parse(record.body).serial);
+        if (!record.deviation) this.#rememberIfEnacted(record);
+      } else if (record.type === 'deviation') {
+        this.#awaited.delete(record.decision_id ?? '');
+      }
+    }
+    for (const [decisionId, { expected }] of this.#awaited) {
+      this.#inherited.set(decisionId, expected.envelope.audience);
+    }
+  }
 }
 
-function parsed(result: string | null): Outcome['result'] {
-  try {
-    return JSON.parse(result ?? '');
-  } catch {
-    return undefined;
-  }
+/** Gives nothing for a decision that authorized nothing. */
+function expectedBy({ envelope, boundary }: DecisionRecord): Expected | undefined {
+  if (!envelope) return undefined;
+  const enforcer = boundary?.adapter_identity as string;
+  return { envelope: JSON.parse(envelope.body), digest: digest(envelope.body), enforcer };
+}
+
+function parseResult(text: string | null): Outcome['result'] {
+  return text === null ? undefined : attempt(() => JSON.parse(text));
 }

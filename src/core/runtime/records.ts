@@ -95,7 +95,7 @@ export interface HealthRecord {
   detail: string;
 }
 
-/** The runtime called for a stop, other than by denying a proposal. */
+/** The runtime sent a stop, other than by denying a proposal. */
 export interface StopRecord {
   type: 'stop';
   at: number;

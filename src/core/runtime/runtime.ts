@@ -1,10 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import { Backlog, type Clock, ClockWatch } from '../clock.js';
 import { attempt, messageOf } from '../errors.js';
 import { type Bundle, checkSuccession, openBundle, storedBundle } from '../manifest/bundle.js';
 import type { Manifest } from '../manifest/schema.js';
 import type { Policy } from '../policy/compile.js';
-import { Decider } from '../policy/decider.js';
 import type { Origin } from '../policy/publishers.js';
 import { Floor } from '../protocol/floor.js';
 import type { ListedKeys } from '../protocol/key-window.js';
@@ -14,22 +12,21 @@ import { boundaryFault, refusalCode } from '../protocol/reasons.js';
 import { Revocations, revokersOf } from '../protocol/revocations.js';
 import type { Signer } from '../protocol/signing.js';
 import type { Log } from '../store/log.js';
-import { type Extensions, type Regime, regimeOf } from './active-bundle.js';
-import { Admission } from './admission.js';
+import { type ActiveBundle, type Extensions, lastStoredBundle, prepareBundle, storeBundle } from './active-bundle.js';
+import { AdapterConnections } from './adapter-connections.js';
 import { Approvals } from './approvals.js';
+import { Authorizer, type RuntimeState } from './authorizer.js';
 import type { BoundaryReport } from './boundary-health.js';
-import { Dispatcher, refuseOutright } from './dispatcher.js';
-import { Fleet } from './fleet.js';
-import { Health } from './health.js';
-import { Holds } from './holds.js';
-import { Journal } from './journal.js';
-import { Pipeline } from './pipeline.js';
+import { NOT_RUNNING } from './decide.js';
 import type { Intake, Proposal } from './ports.js';
-import { Receipts } from './receipts.js';
+import { type Attestation, denyUnrecorded, ProposalQueue } from './proposal-queue.js';
+import { RateLimits } from './rate-limits.js';
+import { type ReceiptSerials, Receipts } from './receipts.js';
+import { Recorder } from './recorder.js';
 import type { LogRecord } from './records.js';
-import { type ReviewContext, reviewAll } from './reviewer.js';
+import { reviewCommands } from './review-commands.js';
 import { States } from './states.js';
-import { Stops } from './stops.js';
+import { Targets } from './targets.js';
 
 /** How often the owner calls `tick`. */
 export const TICK_MS = 25;
@@ -45,7 +42,7 @@ export interface RuntimeParts {
   extensionsFor(manifest: Manifest): Promise<Extensions>;
   /** Opens the transports that a proven manifest needs. Throwing refuses its bundle. */
   connect(manifest: Manifest, policy: Policy): Promise<void>;
-  /** The bundle has just gone live, and nothing has been decided under it yet. */
+  /** The bundle has just been activated, and nothing has been decided under it yet. */
   swapped?(policy: Policy): void;
   send(adapter: string, packet: Packet): void;
   /** Sees each record once it is committed. */
@@ -54,155 +51,93 @@ export interface RuntimeParts {
   fail(error: unknown): void;
 }
 
-/** Decides proposals under the live bundle, and keeps its boundaries, adapters and log in step. */
+/**
+ * Decides proposals under the active bundle, and keeps its boundaries, adapters and log in step.
+ * Each event from outside is one transaction: calls go down from here and return, and then the log is committed.
+ */
 export class Runtime implements Intake {
-  readonly #instance = randomUUID().slice(0, 8);
-  readonly #journal: Journal;
-  readonly #revocations: Revocations;
-  readonly #admission: Admission;
-  readonly #states: States;
-  readonly #holds: Holds;
-  readonly #decider: Decider;
-  readonly #review: ReviewContext;
+  readonly #state: RuntimeState;
+  readonly #authorizer: Authorizer;
+  readonly #queue: ProposalQueue;
+  readonly #adapters: AdapterConnections;
   readonly #backlog: Backlog;
-  readonly #approvals: Approvals;
-  readonly #receipts: Receipts;
-  readonly #stops: Stops;
   readonly #clockWatch: ClockWatch;
-  readonly #fleet: Fleet;
-  readonly #health: Health;
-  readonly #dispatcher: Dispatcher;
-  #live: Regime | undefined;
+  #active: ActiveBundle | undefined;
   #checkpointAt = 0;
   #closed = false;
 
   constructor(private readonly parts: RuntimeParts) {
     const { clock, log } = parts;
-    const journal = new Journal(log, clock, parts.observe);
+    const recorder = new Recorder(log, clock, parts.observe);
     const floor = new Floor(clock, log.database, 'arrival');
     const revocations = new Revocations(revokersOf(parts), log.database.list('revocation:*'), floor);
-    this.#holds = new Holds(journal);
-    this.#decider = new Decider(this.#holds.control);
+    const targets = new Targets(recorder, clock);
+    this.#state = {
+      clock,
+      recorder,
+      revocations,
+      targets,
+      rateLimits: new RateLimits(recorder, clock),
+      states: new States(recorder, clock),
+      approvals: new Approvals(log.database),
+      receipts: new Receipts(recorder, clock, targets),
+    };
+    this.#authorizer = new Authorizer(this.#state);
+    this.#queue = new ProposalQueue(this.#state, this.#authorizer);
+    this.#adapters = new AdapterConnections(clock, revocations, parts.send);
     this.#backlog = new Backlog(clock);
-    const shared = { journal, revocations, decider: this.#decider, states: new States(journal) };
-    [this.#journal, this.#revocations, this.#states] = [journal, revocations, shared.states];
     this.#clockWatch = new ClockWatch(clock);
-    this.#admission = new Admission(journal);
-    this.#approvals = new Approvals(log.database);
-    this.#stops = new Stops({ ...shared, live: () => this.#regime });
-    this.#receipts = new Receipts({
-      journal,
-      keyring: () => this.#regime.keyring,
-      // An adapter may have started, and stopped its targets, under a bundle that this runtime never ran.
-      bundle: (digest) => this.#bundleBy(digest) ?? this.bundle,
-      deviated: (adapter, fault) => {
-        this.#holds.deviated(adapter, fault);
-        for (const watch of this.#regime.watches) this.#health.check(watch);
-      },
-      settled: (outcome, target) => this.#stops.settled(outcome, target),
-    });
-    this.#health = new Health(journal, this.#stops, this.#holds);
-    const more = { instance: this.#instance, receipts: this.#receipts, stops: this.#stops };
-    this.#fleet = new Fleet({ ...more, clock, revocations, send: parts.send });
-    const pipeline = new Pipeline({
-      ...shared,
-      ...more,
-      admission: this.#admission,
-      approvals: this.#approvals,
-      health: this.#health,
-      holds: this.#holds,
-    });
-    this.#review = { ...shared, admission: this.#admission, stops: this.#stops, pipeline };
-    this.#dispatcher = new Dispatcher({
-      ...this.#review,
-      approvals: this.#approvals,
-      live: () => this.#regime,
-      turn: (work) => this.#turn(work),
-    });
   }
 
   get bundle(): Bundle | undefined {
-    return this.#live?.bundle;
+    return this.#active?.bundle;
   }
 
   get policy(): Policy | undefined {
-    return this.#live?.policy;
+    return this.#active?.policy;
   }
 
-  /** The last bundle that was live, in this run or an earlier one. */
+  /** The last bundle that was active, in this run or an earlier one. */
   lastGood(): Signed | undefined {
-    return this.#journal.log.database.get<Signed>('bundle');
-  }
-
-  /** Proves a bundle and makes it live while commands flow. If it throws, the live bundle stays. One call at a time. */
-  async activate(signed: Signed): Promise<void> {
-    const { operators } = this.parts;
-    try {
-      const last = this.lastGood();
-      const bundle = openBundle(signed, operators(), last?.body === signed.body ? undefined : this.#revocations.keys);
-      if (bundle.digest === this.bundle?.digest) return;
-      if (last) checkSuccession(storedBundle(last), bundle);
-      const extensions = await this.parts.extensionsFor(bundle.manifest);
-      const regime = await regimeOf(bundle, extensions, this.parts, this.#revocations, this.#fleet);
-      await this.parts.connect(bundle.manifest, regime.policy);
-      await this.#fleet.stage(regime, async () => {
-        await Promise.all(regime.watches.map(({ monitor }) => monitor.baseline()));
-        this.#swap(regime);
-      });
-    } catch (error) {
-      this.#journal.event('bundle_refused', messageOf(error));
-      throw error;
-    } finally {
-      if (!this.#closed) this.#journal.commit();
-    }
+    return lastStoredBundle(this.parts.log.database);
   }
 
   boundaries(): BoundaryReport[] {
-    const reports = this.#live?.watches.map((watch) => watch.report()) ?? [];
+    const { states, targets } = this.#state;
     const actions = [...(this.policy?.actions.values() ?? [])];
-    return reports.map((report) => {
+    return (this.#active?.boundaries ?? []).map((boundary) => {
+      const report = boundary.report();
       const reads = actions.filter(({ target }) => target === report.target).flatMap(({ reads }) => reads);
-      return { ...report, held: this.#holds.describe(report.target) ?? this.#states.describe(reads) };
+      return { ...report, held: targets.latches.describe(report.target) ?? states.describe(reads) };
     });
   }
 
+  // From proposers. `Intake` describes these.
+
   propose(proposals: Proposal[]): void {
-    const ran = this.#turn(() => {
-      this.#dispatcher.take(proposals.map((one) => ({ ...one, sentAt: this.#backlog.sentAt(one.sentAt) })));
+    const taken = this.#transact((active) => {
+      const dated = proposals.map((proposal) => ({ ...proposal, sentAt: this.#backlog.sentAt(proposal.sentAt) }));
+      this.#resumeAfter(this.#queue.take(active, dated));
       return true;
     });
-    if (!ran) for (const proposal of proposals) refuseOutright(proposal, 'runtime: not_running');
+    if (taken) return;
+    for (const proposal of proposals) denyUnrecorded(proposal, NOT_RUNNING);
   }
 
   hasRoom(proposer: string): boolean {
-    return this.#admission.hasRoom(proposer);
+    return this.#state.rateLimits.hasRoom(proposer);
   }
 
   dropped(proposer: string, cause: string, count: number, action?: string): void {
-    this.#admission.drop(proposer, cause, count);
-    this.#turn(({ policy }) => {
-      this.#dispatcher.shed(proposer, action ? [action] : (policy.manifest.proposers[proposer]?.actions ?? []), cause);
+    this.#state.rateLimits.countDropped(proposer, cause, count);
+    this.#transact((active) => {
+      const kinds = action ? [action] : (active.policy.manifest.proposers[proposer]?.actions ?? []);
+      this.#queue.dropped(active, proposer, kinds, cause);
     });
   }
 
-  observe(state: string, value: unknown, sentAt?: number, origin: Origin = { publisher: '' }): void {
-    const { clock } = this.parts;
-    const skew = this.bundle?.manifest.runtime.max_skew_ms ?? 0;
-    const transitMs = sentAt === undefined ? 0 : Math.max(0, clock.now() - sentAt - skew);
-    this.#states.of(state)?.observe(value, clock.elapsed(), { ...origin, ageMs: (origin.ageMs ?? 0) + transitMs });
-  }
-
-  /** How many publishers of a state are alive. `mismatch` says why there is another that cannot be heard. */
-  countPublishers(state: string, alive: number, mismatch?: string): void {
-    this.#states.of(state)?.count(alive, this.parts.clock.elapsed(), mismatch);
-  }
-
-  /** Counts messages of a state that were not read. Rules that read it deny meanwhile. */
-  unreadable(state: string, cause: string, count: number): void {
-    this.#admission.drop(`state.${state}`, cause, count);
-    const publishers = this.#states.of(state);
-    if (cause === 'rate_limited') publishers?.skipped();
-    else publishers?.unreadable(this.parts.clock.elapsed(), `had a message that was not read (${cause})`);
+  cancel(proposer: string, decisionId: string): void {
+    this.#transact((active) => this.#queue.cancel(active, proposer, decisionId));
   }
 
   /** How old a request that is read now may be. */
@@ -211,122 +146,157 @@ export class Runtime implements Intake {
     return now - (this.#backlog.sentAt(sentAt) ?? now);
   }
 
+  // From the publishers of state.
+
+  observe(state: string, value: unknown, sentAt?: number, origin: Origin = { publisher: '' }): void {
+    const { clock, states } = this.#state;
+    const skew = this.bundle?.manifest.runtime.max_skew_ms ?? 0;
+    const transitMs = sentAt === undefined ? 0 : Math.max(0, clock.now() - sentAt - skew);
+    states.of(state)?.observe(value, clock.elapsed(), { ...origin, ageMs: (origin.ageMs ?? 0) + transitMs });
+  }
+
+  /** How many publishers of a state are alive. `mismatch` says why there is another that cannot be heard. */
+  countPublishers(state: string, alive: number, mismatch?: string): void {
+    this.#state.states.of(state)?.count(alive, this.parts.clock.elapsed(), mismatch);
+  }
+
+  /** Counts messages of a state that were not read. Rules that read it deny meanwhile. */
+  unreadable(state: string, cause: string, count: number): void {
+    const { clock, rateLimits, states } = this.#state;
+    rateLimits.countDropped(`state.${state}`, cause, count);
+    const publishers = states.of(state);
+    if (cause === 'rate_limited') publishers?.skipped();
+    else publishers?.unreadable(clock.elapsed(), `had a message that was not read (${cause})`);
+  }
+
+  // From adapters.
+
+  /** Takes what arrived on one adapter's link. */
+  receive(adapter: string, packets: Packet[]): void {
+    const { receipts, targets } = this.#state;
+    this.#transact((active) => {
+      for (const packet of packets) {
+        if (packet.kind === 'receipt') receipts.receive(active, adapter, packet);
+        else if (packet.kind === 'status') this.#answerStatus(active, adapter, packet);
+      }
+      if (packets.some(({ kind }) => kind === 'status')) targets.repeatStops(adapter);
+    });
+  }
+
+  // From operators and approvers.
+
+  /** Proves a bundle and activates it while commands flow. If it throws, the active bundle stays. One call at a time. */
+  async activate(signed: Signed): Promise<void> {
+    const { parts } = this;
+    const { recorder, revocations } = this.#state;
+    try {
+      const last = this.lastGood();
+      // The last good bundle may be activated again even if its signer has since been revoked.
+      const revokedKeys = last?.body === signed.body ? undefined : revocations.keys;
+      const bundle = openBundle(signed, parts.operators(), revokedKeys);
+      if (bundle.digest === this.bundle?.digest) return;
+      if (last) checkSuccession(storedBundle(last), bundle);
+      const extensions = await parts.extensionsFor(bundle.manifest);
+      const next = await prepareBundle(bundle, extensions, parts, revocations, this.#adapters);
+      await parts.connect(bundle.manifest, next.policy);
+      await this.#adapters.stage(next);
+      await Promise.all(next.boundaries.map(({ monitor }) => monitor.baseline()));
+      this.#switchTo(next);
+    } catch (error) {
+      recorder.event('bundle_refused', messageOf(error));
+      throw error;
+    } finally {
+      this.#adapters.unstage();
+      if (!this.#closed) recorder.commit();
+    }
+  }
+
   /** Stops every target, and denies every proposal until `resume`. Returns whether that is on record. */
   pause(by: string): boolean {
-    const done = this.#turn(() => {
-      this.#stops.haltAll('PAUSED', { reason: 'operator: paused', detail: `by ${by}` });
-      this.#holds.pause(by);
+    const recorded = this.#transact(() => {
+      this.#state.targets.pause(by);
       return true;
     });
-    return done ?? false;
+    return recorded ?? false;
   }
 
   /** Ends a pause and every takeover, and says what it ended. */
   resume(by: string): string[] | undefined {
-    return this.#turn(() => this.#holds.resume(by));
+    return this.#transact(() => this.#state.targets.latches.resume(by));
   }
 
-  /** On an operator's word, clears deviations and forgets the silent publishers of `states`. Says what it cleared. */
-  clear(states: string[] = []): string[] | undefined {
-    return this.#turn(({ watches }) => {
-      const forgotten = states.filter((state) => this.#states.of(state)?.forgetSilent(this.parts.clock.elapsed()));
-      const publishers = forgotten.map((state) => `the lost publishers of state.${state}`);
-      for (const what of publishers) this.#journal.event('cleared', what);
-      const deviations = this.#holds.clearDeviations();
-      for (const watch of watches) this.#health.check(watch);
+  /** Clears deviations, and forgets the silent publishers of the named states. Says what it cleared. */
+  clear(names: string[] = []): string[] | undefined {
+    const { states, targets } = this.#state;
+    return this.#transact(() => {
+      const publishers = states.forgetSilentPublishers(names);
+      const deviations = targets.clearDeviations();
       return [...deviations, ...publishers];
     });
   }
 
-  cancel(proposer: string, decisionId: string): void {
-    this.#turn(() => this.#dispatcher.cancel(proposer, decisionId));
-  }
-
-  /** Takes what arrived on one adapter's link. */
-  receive(adapter: string, packets: Packet[]): void {
-    this.#turn((regime) => {
-      for (const packet of packets) {
-        if (packet.kind === 'receipt') this.#receipts.receive(adapter, packet);
-        else if (packet.kind === 'status') this.#fleet.heartbeat(adapter, packet, regime);
-      }
-      if (packets.some(({ kind }) => kind === 'status')) this.#stops.repeat(adapter);
-    });
-  }
-
   approve(signed: Signed): void {
-    this.#turn(({ keyring }) => {
+    const { approvals, recorder } = this.#state;
+    this.#transact(({ keyring }) => {
       try {
-        this.#approvals.grant(signed, keyring);
+        approvals.grant(signed, keyring);
       } catch (error) {
-        this.#journal.event('approval_refused', refusalCode(error));
+        recorder.event('approval_refused', refusalCode(error));
       }
     });
   }
 
-  /** Throws a Refusal unless an operator signed it. */
+  /** Throws a Refusal unless an operator signed it. The adapters hear of it before it goes to the disk. */
   revoke(signed: Signed): void {
-    const revocation = this.#revocations.add(signed);
+    const { recorder, revocations } = this.#state;
+    const { database } = this.parts.log;
+    const revocation = revocations.add(signed);
     if (!revocation) return;
-    this.#fleet.broadcast({ kind: 'control', ...signed });
-    this.#journal.event('revocation', revocation.type, signed);
-    this.#journal.log.database.set(`revocation:${Revocations.idOf(signed)}`, signed);
-    this.#journal.commit();
-    this.#journal.log.database.sync();
+    this.#adapters.broadcast({ kind: 'control', ...signed });
+    recorder.event('revocation', revocation.type, { signed });
+    database.set(`revocation:${Revocations.idOf(signed)}`, signed);
+    recorder.commit();
+    database.sync();
   }
+
+  // From the process that owns the runtime.
 
   tick(): void {
-    this.#turn((regime) => {
-      this.#backlog.tick();
-      const anomaly = this.#clockWatch.anomaly();
-      if (anomaly) {
-        this.#journal.event(anomaly.event, anomaly.detail);
-        const fault = boundaryFault('attestation_stale', anomaly.detail);
-        this.#health.distrust(regime.watches, fault);
-        // An advisory boundary stays usable, but what moves through it is about to be forgotten.
-        for (const item of this.#stops.running()) {
-          if (item.basis.question.action.safe_action) this.#stops.end(item, 'BOUNDARY_UNHEALTHY', fault);
-        }
-        this.#decider.forget();
+    const { clock, states, targets } = this.#state;
+    this.#transact((active) => {
+      this.#checkClock();
+      for (const boundary of active.boundaries) {
+        targets.updateHealth(boundary);
+        boundary.monitor.poll();
       }
-      for (const watch of regime.watches) {
-        this.#health.check(watch);
-        watch.monitor.poll();
-      }
-      reviewAll(this.#review, regime);
-      this.#dispatcher.reviewApprovals();
-      this.#states.save();
-      if (this.parts.clock.elapsed() - this.#checkpointAt < CHECKPOINT_MS) return;
-      this.#receipts.sweep();
-      this.#revocations.reviewFloor();
-      this.#fleet.offerToSilent(regime);
-      const marks = this.#checkpoint(regime);
-      // An adapter may forget a receipt only once it is on this disk.
-      if (marks)
-        this.#journal.log.database.syncInBackground().then(() => (this.#fleet.acknowledged = marks), this.#fail);
+      reviewCommands(active, this.#state, this.#authorizer);
+      this.#resumeAfter(this.#queue.reviewApprovals(active));
+      states.save();
+      if (clock.elapsed() - this.#checkpointAt >= CHECKPOINT_MS) this.#everySecond(active);
     });
   }
 
   /** Stops every target and signs the log. */
   close(): void {
-    this.#turn((regime) => {
-      this.#stops.haltAll('RUNTIME_SHUTDOWN', { reason: 'runtime: shutdown', detail: '' });
-      this.#journal.event('stopped', '');
-      this.#checkpoint(regime);
+    const { recorder, targets } = this.#state;
+    this.#transact((active) => {
+      targets.stopAll('RUNTIME_SHUTDOWN', { reason: 'runtime: shutdown', detail: '' });
+      recorder.event('stopped', '');
+      this.#checkpoint(active);
     });
     this.#closed = true;
   }
 
-  get #regime(): Regime {
-    return this.#live as Regime;
-  }
-
-  /** Does one piece of work and commits it. Any error in it ends the runtime: going on could authorize unrecorded. */
-  #turn<T>(work: (regime: Regime) => T): T | undefined {
-    if (this.#closed || !this.#live) return undefined;
+  /**
+   * Does one piece of work and commits it. Gives nothing unless the runtime is running and the work is committed.
+   * Any error ends the runtime, since going on could authorize what is not on record.
+   */
+  #transact<T>(work: (active: ActiveBundle) => T): T | undefined {
+    if (this.#closed || !this.#active) return undefined;
     try {
-      const result = work(this.#live);
-      this.#holds.save();
-      this.#journal.commit();
+      const result = work(this.#active);
+      this.#state.targets.latches.save();
+      this.#state.recorder.commit();
       return result;
     } catch (error) {
       this.#fail(error);
@@ -334,59 +304,87 @@ export class Runtime implements Intake {
     }
   }
 
-  readonly #fail = (error: unknown): void => {
+  #fail(error: unknown): void {
     if (this.#closed) return;
     this.#closed = true;
-    attempt(() => this.#stops.haltAll('RUNTIME_FAILED', { reason: 'runtime: failed', detail: '' }));
+    attempt(() => this.#state.targets.stopAll('RUNTIME_FAILED', { reason: 'runtime: failed', detail: '' }));
     this.parts.fail(error);
-  };
+  }
 
-  #swap(regime: Regime): void {
-    const { bundle, policy } = regime;
-    const { database } = this.#journal.log;
-    if (!this.#live) {
-      this.#holds.started(this.#instance);
+  /** When an attestation finishes, the proposals that waited for it are decided in a transaction of their own. */
+  #resumeAfter(attestations: Attestation[]): void {
+    for (const attestation of attestations) {
+      attestation.finished.then(() => {
+        this.#transact((active) => this.#resumeAfter(this.#queue.attested(active, attestation)));
+      });
+    }
+  }
+
+  #answerStatus(active: ActiveBundle, adapter: string, signed: Signed): void {
+    const { receipts, recorder, targets } = this.#state;
+    const status = this.#adapters.receiveStatus(adapter, signed, active);
+    if (!status) return;
+    for (const decisionId of status.running) targets.repeatGoalStop(decisionId);
+    const progress = receipts.heard(adapter, status);
+    const sync = { instance: recorder.instance, policy_digest: active.bundle.digest, ...progress };
+    this.#adapters.of(adapter).sendDirective({ type: 'sync', ...sync }, active.signer);
+  }
+
+  #switchTo(next: ActiveBundle): void {
+    const { approvals, rateLimits, recorder, states, targets } = this.#state;
+    const { bundle, policy } = next;
+    if (!this.#active) {
+      targets.latches.recordStart();
+      // The time that the start took is no stall, so this answer is dropped.
       this.#clockWatch.anomaly();
     }
-    // The new bundle has no way to the adapter of an action kind that it drops.
-    for (const item of this.#stops.running()) {
-      if (policy.actions.has(item.envelope.action)) continue;
-      this.#stops.end(item, 'DENIED', { reason: 'proposal: not_permitted', detail: 'the new bundle drops its kind' });
-    }
-    database.set(`bundle:${bundle.digest}`, bundle.signed);
-    database.set('bundle', bundle.signed);
-    database.sync();
-    this.#journal.event(
-      'bundle_activated',
-      `version ${bundle.manifest.version}, digest ${bundle.digest}`,
-      bundle.signed,
-    );
-    this.#approvals.reconsider(regime.keyring);
-    this.#admission.configure(bundle.manifest);
-    this.#states.configure(policy);
-    this.#live = regime;
+    targets.stopKindsDroppedBy(policy);
+    storeBundle(this.parts.log.database, bundle);
+    const detail = `version ${bundle.manifest.version}, digest ${bundle.digest}`;
+    recorder.event('bundle_activated', detail, { signed: bundle.signed });
+    approvals.reconsider(next.keyring);
+    rateLimits.configure(bundle.manifest);
+    states.configure(policy);
+    targets.configure(next);
+    this.#active = next;
     this.parts.swapped?.(policy);
-    for (const watch of regime.watches) this.#health.check(watch);
+    targets.updateAllHealth();
   }
 
-  #bundleBy(digest: string): Bundle | undefined {
-    if (digest === this.bundle?.digest) return this.bundle;
-    const signed = this.#journal.log.database.get<Signed>(`bundle:${digest}`);
-    return signed && storedBundle(signed);
+  #checkClock(): void {
+    this.#backlog.tick();
+    const anomaly = this.#clockWatch.anomaly();
+    if (!anomaly) return;
+    this.#state.recorder.event(anomaly.event, anomaly.detail);
+    this.#state.targets.distrustClock(boundaryFault('attestation_stale', anomaly.detail));
   }
 
-  /** Signs the log if it has grown, and then gives the receipts that it holds. */
-  #checkpoint({ signer, bundle }: Regime): Map<string, number> | undefined {
-    const { log, clock } = this.#journal;
+  #everySecond(active: ActiveBundle): void {
+    const { receipts, revocations } = this.#state;
+    receipts.settleOverdue();
+    revocations.reviewFloor();
+    this.#adapters.offerToSilent(active.bundle);
+    const serials = this.#checkpoint(active);
+    if (!serials) return;
+    // An adapter may forget a receipt only once it is on this disk.
+    this.parts.log.database.syncInBackground().then(
+      () => receipts.acknowledge(serials),
+      (error) => this.#fail(error),
+    );
+  }
+
+  /** Signs the log if it has grown, and then gives the last receipt of each adapter that it holds. */
+  #checkpoint({ signer, bundle }: ActiveBundle): ReceiptSerials | undefined {
+    const { clock, log } = this.parts;
+    const { rateLimits, receipts, states } = this.#state;
     this.#checkpointAt = clock.elapsed();
-    this.#admission.flush();
+    rateLimits.recordDropped();
     log.database.checkIntact();
     if (!log.unsigned) return undefined;
-    const marks = this.#receipts.marks();
-    log.checkpoint(signer, clock.now(), bundle.manifest.runtime.log_max_mb * 2 ** 20, () =>
-      log.database.set('receipts', marks),
-    );
-    this.#states.checkpointed();
-    return new Map(marks);
+    const serials = receipts.serials();
+    const maxBytes = bundle.manifest.runtime.log_max_mb * 2 ** 20;
+    log.checkpoint(signer, clock.now(), maxBytes, () => receipts.save(serials));
+    states.checkpointed();
+    return serials;
   }
 }

@@ -1,22 +1,29 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Clock } from '../clock.js';
 import type { Policy } from '../policy/compile.js';
 import { Publishers } from '../policy/publishers.js';
 import { convertedFields, type Observation, type Readings } from '../policy/readings.js';
 import { toLossless } from '../protocol/lossless.js';
-import type { Journal } from './journal.js';
+import type { Recorder } from './recorder.js';
 import type { CitedState } from './records.js';
 
-/** The publishers of each state in the live policy, on the elapsed clock. */
+/** The latest values of each state in the active policy, and their records in the log. Times are on the steady clock. */
 export class States {
   #policy: Policy | undefined;
   #publishers = new Map<string, Publishers>();
-  /** The record of each value that a decision could read. */
+  /** The number of the record of each value that a decision has cited. */
   #recorded = new WeakMap<Observation, number>();
-  /** By topic, how many publishers differed, where several did. A restart must not forget a pressed e-stop. */
+  /**
+   * By topic, how many publishers gave different values, where several did. After a restart that many must be heard
+   * again, so that a released e-stop cannot hide a pressed one.
+   */
   #stored: Record<string, number>;
 
-  constructor(private readonly journal: Journal) {
-    this.#stored = journal.log.database.get<Record<string, number>>('publishers') ?? {};
+  constructor(
+    private readonly recorder: Recorder,
+    private readonly clock: Clock,
+  ) {
+    this.#stored = recorder.log.database.get<Record<string, number>>('publishers') ?? {};
   }
 
   of(name: string): Publishers | undefined {
@@ -24,7 +31,7 @@ export class States {
   }
 
   read(names: readonly string[]): Readings {
-    const now = this.journal.clock.elapsed();
+    const now = this.clock.elapsed();
     const readings: Readings = {};
     for (const name of names) readings[name] = this.of(name)?.read(now);
     return readings;
@@ -32,15 +39,27 @@ export class States {
 
   /** Says which of these states waits for a publisher, in words for an operator. */
   describe(names: readonly string[]): string | undefined {
-    const name = names.find((each) => this.of(each)?.lacksOne(this.journal.clock.elapsed()));
+    const name = names.find((each) => this.of(each)?.lacksOne(this.clock.elapsed()));
     return name && `state.${name} has lost a publisher, until it is back or \`interlock resume --forget ${name}\``;
   }
 
+  /** On an operator's word, stops waiting for the silent publishers of these states. Says what it cleared. */
+  forgetSilentPublishers(names: readonly string[]): string[] {
+    const cleared: string[] = [];
+    for (const name of names) {
+      const wasWaiting = this.of(name)?.forgetSilent(this.clock.elapsed());
+      if (wasWaiting) cleared.push(`the lost publishers of state.${name}`);
+    }
+    for (const what of cleared) this.recorder.event('cleared', what);
+    return cleared;
+  }
+
+  /** Stores any change in how many publishers differ. */
   save(): void {
     const counts = [...this.#publishers.values()].map((each) => [each.state.topic, each.distinct()] as const);
     const several = Object.fromEntries(counts.filter(([, count]) => count > 1));
     if (isDeepStrictEqual(several, this.#stored)) return;
-    this.journal.log.database.set('publishers', several);
+    this.recorder.log.database.set('publishers', several);
     this.#stored = several;
   }
 
@@ -66,9 +85,10 @@ export class States {
   configure(policy: Policy): void {
     const next = new Map<string, Publishers>();
     for (const [name, state] of Object.entries(policy.manifest.state)) {
-      const kept = this.#policy && meaningOf(this.#policy, name) === meaningOf(policy, name) && this.of(name);
+      const unchanged = this.#policy && meaningOf(this.#policy, name) === meaningOf(policy, name);
+      const kept = unchanged ? this.of(name) : undefined;
       const owed = Object.hasOwn(this.#stored, state.topic) ? this.#stored[state.topic] : 0;
-      const publishers = kept || new Publishers(state, policy.state.get(name)?.definition.join, owed);
+      const publishers = kept ?? new Publishers(state, policy.state.get(name)?.definition.join, owed);
       publishers.state = state;
       next.set(name, publishers);
     }
@@ -79,7 +99,7 @@ export class States {
   #record(name: string, observation: Observation, at: number): number {
     const seq =
       this.#recorded.get(observation) ??
-      this.journal.record({ type: 'state', at, name, value: toLossless(observation.value) });
+      this.recorder.record({ type: 'state', at, name, value: toLossless(observation.value) });
     this.#recorded.set(observation, seq);
     return seq;
   }
