@@ -43,7 +43,7 @@ describe('layering', () => {
     assert.match(modules, /dist\/nodes\/runtime\.js/);
     // The SROS 2 proof shares the helpers that read users and file modes.
     assert.deepEqual(
-      modules.match(/dist\/(kubernetes\/\w+|unix\/(index|provider|link)|os\/sandbox\/\w+|http\/socket-proposals)\.js/g),
+      modules.match(/dist\/(kubernetes\/\w+|unix\/(index|provider|link)|os\/sandbox\/\w+|http\/proposals\/unix)\.js/g),
       null,
     );
   });

@@ -60,11 +60,11 @@ function localTransports(dir: string): Transports {
   return {
     proposals: {
       unix() {
-        unix ??= import('../http/socket-proposals.js').then((module) => module.socketProposalTransport(dir));
+        unix ??= import('../http/proposals/unix.js').then((module) => module.socketProposalTransport(dir));
         return unix;
       },
       http() {
-        http ??= import('../http/proposals.js').then((module) => module.httpProposalTransport(dir));
+        http ??= import('../http/proposals/tcp.js').then((module) => module.httpProposalTransport(dir));
         return http;
       },
     },

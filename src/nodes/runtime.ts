@@ -11,7 +11,7 @@ import { obeyOrders } from '../deployment/inbox/orders.js';
 import { loadSigner } from '../deployment/keys/trust.js';
 import { trustSource } from '../deployment/keys/trust-source.js';
 import { pageToken } from '../http/page/token.js';
-import { serveStatus } from '../http/status.js';
+import { serveStatus } from '../http/status/api.js';
 import { BundleFollower } from './bundle-follower.js';
 import { Domains } from './domains.js';
 import { Endpoints } from './endpoints.js';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
-import { measureJson } from '../../dist/http/json-measure.js';
+import { measureJson } from '../../dist/http/proposals/json-measure.js';
 
 const UNLIMITED = { depth: Infinity, parts: Infinity };
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { digest } from '../../dist/core/protocol/canonical.js';
-import { httpProposalTransport } from '../../dist/http/proposals.js';
+import { httpProposalTransport } from '../../dist/http/proposals/tcp.js';
 import { until } from '../support/process.js';
 import { call, freePort, recordingIntake } from '../unix/support.js';
 

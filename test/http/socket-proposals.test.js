@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { chmodSync, chownSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { socketProposalTransport } from '../../dist/http/socket-proposals.js';
+import { socketProposalTransport } from '../../dist/http/proposals/unix.js';
 import { dial } from '../../dist/unix/sockets.js';
 import { start, until } from '../support/process.js';
 import { call, needsRoot, openScratch, recordingIntake } from '../unix/support.js';

@@ -6,7 +6,7 @@ import type { LogRecord } from '../../core/runtime/records.js';
 import { LogReader } from '../../core/store/log.js';
 import { readBundle } from '../../deployment/bundles/read.js';
 import { layout } from '../../deployment/files.js';
-import { liveStatus } from '../../http/status-client.js';
+import { liveStatus } from '../../http/status/client.js';
 import type { DriverName } from '../../ros2/drivers/driver.js';
 import { channelName, networkOf, resolveName } from '../../sros2/names.js';
 import type { News, Order, Part } from './party.js';

@@ -4,7 +4,7 @@ import { messageOf } from '../../core/errors.js';
 import type { Bundle } from '../../core/manifest/bundle.js';
 import { readBundle } from '../../deployment/bundles/read.js';
 import { layout } from '../../deployment/files.js';
-import { liveStatus } from '../../http/status-client.js';
+import { liveStatus } from '../../http/status/client.js';
 import type { DriverName } from '../../ros2/drivers/driver.js';
 import { networkOf } from '../../sros2/names.js';
 import { environmentFindings } from './environment.js';

@@ -3,7 +3,7 @@ import { InterlockError } from '../../core/errors.js';
 import type { Bundle } from '../../core/manifest/bundle.js';
 import { adapterIds, targetName } from '../../core/manifest/parties.js';
 import { layout } from '../../deployment/files.js';
-import { liveStatus } from '../../http/status-client.js';
+import { liveStatus } from '../../http/status/client.js';
 import { withDir } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';
 

@@ -1,6 +1,6 @@
 import { InterlockError } from '../../core/errors.js';
 import type { BoundaryReport } from '../../core/runtime/boundary-health.js';
-import { liveStatus } from '../../http/status-client.js';
+import { liveStatus } from '../../http/status/client.js';
 import type { RuntimeSettings } from '../../nodes/runtime.js';
 import { splitRosArgs, wholeNumber, withDir, withNodeOptions } from '../options.js';
 import { answer, type Define, describe } from '../verb.js';

@@ -12,7 +12,7 @@ const IMPORTS = JSON.stringify({
   },
 });
 
-export const POLICY = [
+export const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
   `script-src 'self' 'sha256-${hash('sha256', IMPORTS, 'base64')}'`,
   "style-src 'self'",
@@ -65,14 +65,16 @@ const PAGE = `<!doctype html>
 export function siteFile(path: string): { type: string; body: string | Uint8Array } | undefined {
   if (path === '/') return { type: 'text/html; charset=utf-8', body: PAGE };
   if (path === '/style.css') return { type: 'text/css; charset=utf-8', body: STYLE };
-  const [, own] = /^\/js\/((?:core|http\/page\/browser)(?:\/[a-z-]+)+\.js)$/.exec(path) ?? [];
-  const [, library] = /^\/lib\/(ed25519|sha2|_md|_u64|utils)\.js$/.exec(path) ?? [];
-  const file = own
-    ? new URL(`../../${own}`, import.meta.url)
-    : library === 'ed25519'
-      ? new URL(import.meta.resolve('@noble/ed25519'))
-      : library && new URL(`${library}.js`, import.meta.resolve('@noble/hashes/sha2.js'));
+  const file = scriptFile(path);
   // An asynchronous read would use the thread pool, which also syncs the runtime's log.
   const body = file && attempt(() => readFileSync(file));
   return body ? { type: 'text/javascript; charset=utf-8', body } : undefined;
+}
+
+function scriptFile(path: string): URL | undefined {
+  const own = /^\/js\/((?:core|http\/page\/browser)(?:\/[a-z-]+)+\.js)$/.exec(path)?.[1];
+  if (own) return new URL(`../../${own}`, import.meta.url);
+  if (path === '/lib/ed25519.js') return new URL(import.meta.resolve('@noble/ed25519'));
+  const hashes = /^\/lib\/((?:sha2|_md|_u64|utils)\.js)$/.exec(path)?.[1];
+  return hashes ? new URL(hashes, import.meta.resolve('@noble/hashes/sha2.js')) : undefined;
 }

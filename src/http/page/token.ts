@@ -9,7 +9,8 @@ import { readText } from '../../os/text-file.js';
  */
 export function pageToken(file: string): string {
   const stats = statSync(file, { throwIfNoEntry: false });
-  const kept = stats && stats.uid === process.geteuid?.() && !(stats.mode & 0o077) ? readText(file).trim() : '';
+  const isPrivate = stats !== undefined && stats.uid === process.geteuid?.() && (stats.mode & 0o077) === 0;
+  const kept = isPrivate ? readText(file).trim() : '';
   if (/^[0-9a-f]{32}$/.test(kept)) return kept;
   const token = randomBytes(16).toString('hex');
   writeWhole(file, `${token}\n`, 0o600);

@@ -3,7 +3,7 @@ import { messageOf } from '../../../core/errors.js';
 import type { Bundle } from '../../../core/manifest/bundle.js';
 import type { TrustedKey } from '../../../core/protocol/keyring.js';
 import type { Signed } from '../../../core/protocol/packet.js';
-import type { Status } from '../../snapshot.js';
+import type { Status } from '../../status/snapshot.js';
 import type { Activity } from '../sample.js';
 import { chartOf } from './chart.js';
 import { clock, element, show } from './dom.js';

@@ -1,25 +1,25 @@
-import type { IntakeCall } from './proposal-messages.js';
+import type { IntakeCall } from './messages.js';
 
-const REST_MS = 5;
-const PATIENCE_MS = 250;
+const PAUSE_MS = 5;
+const MAX_WAIT_MS = 250;
 const LARGE_JSON = 8192;
 
 interface Batch {
   calls: IntakeCall[];
-  /** Settles when the command thread has made the calls, or has kept them waiting for `PATIENCE_MS`. */
+  /** Settles when the command thread has made the calls, or has kept them waiting for `MAX_WAIT_MS`. */
   settled: Promise<void>;
   settle(): void;
 }
 
 /**
  * One proposer's calls of the runtime's intake, in order. The command thread has one batch at a time, and gets a
- * rest after any that held more than small, admitted proposals. So a flood costs it 200 batches a second at most.
+ * pause after any that held more than small, admitted proposals. So a flood costs it 200 batches a second at most.
  */
 export class IntakeQueue {
   /** A large proposal ends its batch, so that other proposers are heard between any two. */
   readonly #waiting: Batch[] = [];
   #sent: Batch | undefined;
-  #restOwed = false;
+  #pauseAfterBatch = false;
 
   constructor(private readonly send: (calls: IntakeCall[]) => void) {}
 
@@ -28,6 +28,7 @@ export class IntakeQueue {
     return this.#waiting.flatMap(({ calls }) => calls).filter(({ type }) => type === 'propose').length;
   }
 
+  /** Resolves once the runtime has had the call, or after `MAX_WAIT_MS`. */
   add(call: IntakeCall): Promise<void> {
     const last = this.#waiting.at(-1);
     if (!last || isLarge(last.calls.at(-1))) this.#waiting.push(newBatch());
@@ -39,13 +40,13 @@ export class IntakeQueue {
 
   /** The runtime found a proposal to be over the proposer's rate. */
   overRate(): void {
-    this.#restOwed = true;
+    this.#pauseAfterBatch = true;
   }
 
   /** The command thread has made the last batch's calls. */
-  taken(): void {
+  batchDone(): void {
     this.#sent?.settle();
-    if (this.#restOwed) setTimeout(() => this.#sendNext(), REST_MS);
+    if (this.#pauseAfterBatch) setTimeout(() => this.#sendNext(), PAUSE_MS);
     else this.#sendNext();
   }
 
@@ -57,7 +58,7 @@ export class IntakeQueue {
   #sendNext(): void {
     this.#sent = this.#waiting.shift();
     if (!this.#sent) return;
-    this.#restOwed = this.#sent.calls.some((call) => call.type !== 'propose' || isLarge(call));
+    this.#pauseAfterBatch = this.#sent.calls.some((call) => call.type !== 'propose' || isLarge(call));
     this.send(this.#sent.calls);
   }
 }
@@ -67,9 +68,9 @@ function isLarge(call: IntakeCall | undefined): boolean {
 }
 
 function newBatch(): Batch {
-  let settle = () => {};
+  let settle = (): void => {};
   const settled = new Promise<void>((resolve) => {
-    const timer = setTimeout(resolve, PATIENCE_MS);
+    const timer = setTimeout(resolve, MAX_WAIT_MS);
     settle = () => {
       clearTimeout(timer);
       resolve();

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { systemClock, TokenBucket } from '../core/clock.js';
-import { attempt } from '../core/errors.js';
+import { systemClock, TokenBucket } from '../../core/clock.js';
+import { attempt } from '../../core/errors.js';
 
 const BURST_MS = 200;
 const MEASURE_MS = 20;
-const REST_MS = 4;
+const SLEEP_MS = 4;
 const MS_PER_TICK = 10;
 
 /**
@@ -22,8 +22,8 @@ export class CpuShare {
   }
 
   /** Call it between small pieces of work. */
-  restIfOver(): void {
-    if (!this.#milliseconds.available()) Atomics.wait(this.#neverSignalled, 0, 0, REST_MS);
+  sleepIfOver(): void {
+    if (!this.#milliseconds.available()) Atomics.wait(this.#neverSignalled, 0, 0, SLEEP_MS);
     if (systemClock.elapsed() - this.#measuredAt < MEASURE_MS) return;
     // It fails while the process is out of file descriptors, and the next reading makes up for that.
     const usedMs = attempt(threadCpuMs) ?? this.#usedMs;
@@ -36,6 +36,7 @@ export class CpuShare {
 /** The fields utime and stime of proc(5). Elapsed time would also count the waits for a busy core. */
 function threadCpuMs(): number {
   const stat = readFileSync('/proc/thread-self/stat', 'latin1');
+  // The thread's name may hold spaces, so fields are counted from its end.
   const [utime, stime] = stat.slice(stat.lastIndexOf(') ')).split(' ').slice(12);
   return (Number(utime) + Number(stime)) * MS_PER_TICK;
 }

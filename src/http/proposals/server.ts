@@ -1,19 +1,23 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { digest } from '../core/protocol/canonical.js';
-import type { Connection } from './connection.js';
-import { FairServer } from './fair-server.js';
+import { digest } from '../../core/protocol/canonical.js';
+import type { Connection } from '../server/connection.js';
+import { FairServer } from '../server/fair-server.js';
+import { HttpError } from './http-error.js';
 import { IntakeQueue } from './intake-queue.js';
-import { Desk } from './proposal-desk.js';
-import type { Endpoint, IntakeCall } from './proposal-messages.js';
-import { CLOSED, type Reply, resourceOf, route } from './proposal-routes.js';
-import { Refusal } from './refusal.js';
+import type { HttpEndpoint, IntakeCall } from './messages.js';
+import { answerProposer, ENDPOINT_CLOSED, type JsonReply, resourceOf } from './routes.js';
+import { ProposerSession } from './session.js';
 
 const CPU_SHARE = 1 / 2;
-const UNAUTHORIZED = new Refusal(401, 'unauthorized', 'Send "Authorization: Bearer TOKEN" with the proposer\'s token.');
-const INTERNAL = new Refusal(500, 'internal', 'The runtime failed on this request.');
+const UNAUTHORIZED = new HttpError(
+  401,
+  'unauthorized',
+  'Send "Authorization: Bearer TOKEN" with the proposer\'s token.',
+);
+const INTERNAL = new HttpError(500, 'internal', 'The runtime failed on this request.');
 
-export interface ProposalServerOutputs {
+interface ProposalServerOutputs {
   /** Sends calls to the command thread. */
   send(proposer: string, calls: IntakeCall[]): void;
   /** Counts a refusal in the metrics. */
@@ -33,38 +37,38 @@ export class ProposalServer {
     serve: (request, response, connection) => void this.#serve(request, response, connection),
     shed: (cause, proposer) => {
       this.outputs.refused(cause);
-      if (proposer !== undefined) this.#desks.get(proposer)?.dropped(cause);
+      if (proposer !== undefined) this.#sessions.get(proposer)?.dropped(cause);
     },
   });
   /** Oldest first, so that a bundle that is still being proven takes no credential from the live one. */
-  #endpoints: Endpoint[] = [];
-  /** A proposer keeps its desk, with its limits and outcomes, for as long as it has any endpoint. */
-  readonly #desks = new Map<string, Desk>();
+  #endpoints: HttpEndpoint[] = [];
+  /** A proposer keeps its session, with its limits and outcomes, for as long as it has any endpoint. */
+  readonly #sessions = new Map<string, ProposerSession>();
   readonly #origins = new WeakMap<Connection, Origin>();
 
   constructor(private readonly outputs: ProposalServerOutputs) {}
 
-  add(endpoint: Endpoint): void {
+  add(endpoint: HttpEndpoint): void {
     const { proposer } = endpoint;
     this.#endpoints.push(endpoint);
-    if (this.#desks.has(proposer)) return;
+    if (this.#sessions.has(proposer)) return;
     const queue = new IntakeQueue((calls) => this.outputs.send(proposer, calls));
-    this.#desks.set(proposer, new Desk(queue, () => this.#http.refund(proposer)));
+    this.#sessions.set(proposer, new ProposerSession(queue, () => this.#http.refund(proposer)));
   }
 
-  remove({ id, proposer }: Endpoint): void {
+  remove({ id, proposer }: HttpEndpoint): void {
     this.#endpoints = this.#endpoints.filter((endpoint) => endpoint.id !== id);
     if (this.#endpoints.some((endpoint) => endpoint.proposer === proposer)) return;
-    this.#desks.get(proposer)?.close();
-    this.#desks.delete(proposer);
+    this.#sessions.get(proposer)?.close();
+    this.#sessions.delete(proposer);
   }
 
   credentialsAt(address: string): string[] {
     return this.#endpoints.filter((endpoint) => endpoint.address === address).map(({ credential }) => credential);
   }
 
-  deskOf(proposer: string): Desk | undefined {
-    return this.#desks.get(proposer);
+  sessionOf(proposer: string): ProposerSession | undefined {
+    return this.#sessions.get(proposer);
   }
 
   accept(socket: Socket, address: string, credential?: string): void {
@@ -85,27 +89,33 @@ export class ProposalServer {
     const credential = origin.credential ?? tokenDigest(request);
     const proposer = this.#proposerAt(origin.address, credential);
     this.#http.assign(connection, proposer);
-    if (proposer === undefined) return send(response, this.#refuse(origin.credential ? CLOSED : UNAUTHORIZED), true);
+    if (proposer === undefined) {
+      // A socket that proves a credential was admitted when it connected, so its endpoint has closed since.
+      const httpError = origin.credential ? ENDPOINT_CLOSED : UNAUTHORIZED;
+      return send(response, this.#refuse(httpError), { close: true });
+    }
 
-    const desk = this.#desks.get(proposer) as Desk;
+    const session = this.#sessions.get(proposer) as ProposerSession;
     const hangUp = new AbortController();
-    response.once('close', () => response.writableEnded || hangUp.abort());
-    const stillAdmitted = () => !desk.closed && this.#proposerAt(origin.address, credential) === proposer;
+    response.once('close', () => {
+      if (!response.writableEnded) hangUp.abort();
+    });
+    const stillAdmitted = (): boolean => !session.closed && this.#proposerAt(origin.address, credential) === proposer;
     const { arrivedAt } = connection;
     try {
-      const reply = await route({ request, desk, arrivedAt, gone: hangUp.signal, stillAdmitted });
-      send(response, reply, !stillAdmitted());
+      const reply = await answerProposer({ request, session, arrivedAt, hungUp: hangUp.signal, stillAdmitted });
+      send(response, reply, { close: !stillAdmitted() });
     } catch (error) {
-      const refusal = error instanceof Refusal ? error : INTERNAL;
+      const httpError = error instanceof HttpError ? error : INTERNAL;
       const { collection, name } = resourceOf(request);
       const action = collection === 'actions' ? name : undefined;
       // The runtime hears first, so that the target is being stopped when the proposer learns of the refusal.
-      if (request.method === 'POST') await desk.dropped(refusal.code, action);
-      send(response, this.#refuse(refusal), !stillAdmitted());
+      if (request.method === 'POST') await session.dropped(httpError.code, action);
+      send(response, this.#refuse(httpError), { close: !stillAdmitted() });
     }
   }
 
-  #refuse({ status, code, message }: Refusal): Reply {
+  #refuse({ status, code, message }: HttpError): JsonReply {
     this.outputs.refused(code);
     return { status, json: `${JSON.stringify({ error: { code, message } })}\n` };
   }
@@ -116,14 +126,14 @@ function tokenDigest({ headers }: IncomingMessage): string | undefined {
   return token === undefined ? undefined : digest(token);
 }
 
-function send(response: ServerResponse, { status, json, headers }: Reply, last: boolean): void {
+function send(response: ServerResponse, { status, json, headers }: JsonReply, { close }: { close: boolean }): void {
   response.writeHead(status, {
     'content-type': 'application/json',
     'content-length': Buffer.byteLength(json),
     'cache-control': 'no-store',
     ...(status === 401 && { 'www-authenticate': 'Bearer' }),
     ...(status === 429 && { 'retry-after': '1' }),
-    ...(last && { connection: 'close' }),
+    ...(close && { connection: 'close' }),
     ...headers,
   });
   response.end(json);

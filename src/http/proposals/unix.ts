@@ -1,12 +1,12 @@
-import { InterlockError } from '../core/errors.js';
-import type { ProposalTransport } from '../core/transports.js';
-import { layout } from '../deployment/files.js';
-import { accountOf } from '../os/accounts.js';
-import { ProposalRelay } from './proposal-relay.js';
+import { InterlockError } from '../../core/errors.js';
+import type { ProposalTransport } from '../../core/transports.js';
+import { layout } from '../../deployment/files.js';
+import { accountOf } from '../../os/accounts.js';
+import { ProposalApi } from './api.js';
 
 /** `via: unix`: HTTP on `DIR/run/PROPOSER.sock`, for the proposer's own user and nobody else, not even root. */
 export function socketProposalTransport(dir: string): ProposalTransport {
-  const relay = new ProposalRelay(new URL('./socket-thread.js', import.meta.url), layout.log(dir));
+  const api = new ProposalApi({ via: 'unix', log: layout.log(dir) });
   return {
     endpoint(proposer, manifest, intake) {
       const entry = manifest.proposers[proposer]?.isolation as string;
@@ -22,7 +22,7 @@ export function socketProposalTransport(dir: string): ProposalTransport {
             throw new InterlockError('refused', `${layout.manifest(dir)}: isolation.${entry}.user ${fault}. ${fix}`);
           }
           const address = layout.proposalSocket(dir, proposer);
-          return relay.open({ proposer, address, credential: `${account.uid}` }, intake);
+          return api.open({ proposer, address, credential: `${account.uid}` }, intake);
         },
       };
     },

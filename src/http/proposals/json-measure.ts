@@ -1,6 +1,13 @@
 import { randomInt } from 'node:crypto';
 
-const [QUOTE, BACKSLASH, COLON, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST] = Buffer.from('"\\:{}[]');
+const QUOTE = '"'.charCodeAt(0);
+const BACKSLASH = '\\'.charCodeAt(0);
+const COLON = ':'.charCodeAt(0);
+const OPEN_OBJECT = '{'.charCodeAt(0);
+const CLOSE_OBJECT = '}'.charCodeAt(0);
+const OPEN_LIST = '['.charCodeAt(0);
+const CLOSE_LIST = ']'.charCodeAt(0);
+/** A client that knew the hash could choose many keys that count as one. */
 const SEED = randomInt(2 ** 31);
 
 export interface JsonMeasure {
@@ -28,14 +35,19 @@ export function measureJson(json: Uint8Array, most: JsonMeasure): JsonMeasure {
       if (inString) lastString = SEED;
     } else if (inString) {
       lastString = mix(lastString, byte);
-      if (byte === BACKSLASH) lastString = mix(lastString, json[++index] as number);
+      if (byte === BACKSLASH) {
+        index++;
+        lastString = mix(lastString, json[index] as number);
+      }
     } else if (byte === COLON) {
       const layout = mix(mix(open.pop() ?? 0, COLON), lastString);
       open.push(layout);
-      if (layouts.add(layout).size > most.parts) break;
+      layouts.add(layout);
+      if (layouts.size > most.parts) break;
     } else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
       containers++;
-      depth = Math.max(depth, open.push(0));
+      open.push(0);
+      depth = Math.max(depth, open.length);
       if (depth > most.depth || containers > most.parts) break;
     } else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
       open.pop();

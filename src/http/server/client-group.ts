@@ -1,9 +1,9 @@
-import { systemClock, TokenBucket } from '../core/clock.js';
+import { systemClock, TokenBucket } from '../../core/clock.js';
 import type { Connection } from './connection.js';
 
 const BURST_TURNS = 200;
 
-/** The connections of one known client, or of all strangers. They share one rate, and take turns in order. */
+/** The connections of one known client, or of all anonymous ones. They share one rate, and take turns in order. */
 export class ClientGroup {
   /** Oldest first. */
   readonly connections = new Set<Connection>();
@@ -32,7 +32,7 @@ export class ClientGroup {
     return true;
   }
 
-  /** The connection to close first. A stranger gains nothing by keeping one busy. */
+  /** The connection to close first. An anonymous client gains nothing by keeping one busy. */
   leastNeeded(): Connection {
     const [oldest] = this.connections;
     if (this.client === undefined) return oldest as Connection;

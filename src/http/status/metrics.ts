@@ -1,5 +1,5 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import type { Count, CounterName } from './counts.js';
+import type { Count, CounterName } from '../counts.js';
 import type { Status } from './snapshot.js';
 
 const REUSE_MS = 100;
@@ -16,7 +16,7 @@ export interface Metrics {
 export function metricsOf(status: () => Status): Metrics {
   const registry = new Registry();
   const registers = [registry];
-  const counter = (name: CounterName, help: string, ...labelNames: string[]) =>
+  const counter = (name: CounterName, help: string, ...labelNames: string[]): Counter =>
     new Counter({ name: `interlock_${name}_total`, help, labelNames, registers });
   const counters: Record<CounterName, Counter> = {
     decisions: counter('decisions', 'Decisions.', 'proposer', 'action', 'verdict', 'reason'),
@@ -27,7 +27,7 @@ export function metricsOf(status: () => Status): Metrics {
     http_refused: counter('http_refused', 'HTTP requests and connections that were refused.', 'server', 'cause'),
   };
 
-  const gauge = (name: string, help: string, labelNames: string[], fill: (gauge: Gauge) => void) =>
+  const gauge = (name: string, help: string, labelNames: string[], fill: (gauge: Gauge) => void): Gauge =>
     new Gauge({
       name: `interlock_${name}`,
       help,

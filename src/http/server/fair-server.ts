@@ -4,17 +4,15 @@ import { ClientGroup } from './client-group.js';
 import { Connection, SLICE_BYTES } from './connection.js';
 import { CpuShare } from './cpu-share.js';
 
-/** How many connections may wait in the kernel, which drops those that come after. */
-export const BACKLOG = 4096;
 /** The runtime has three such servers at most, and must fit in 1,024 file descriptors. */
 const MAX_CONNECTIONS = 256;
 const MAX_IN_GROUP = 128;
-const STRANGER_TURNS_PER_SECOND = 400;
+const ANONYMOUS_TURNS_PER_SECOND = 400;
 const CLIENT_TURNS_PER_SECOND = 1000;
 const RETRY_MS = 5;
 const REQUEST_MS = 5000;
 
-export interface FairServerOptions {
+interface FairServerOptions {
   /** The most of one core that this thread may use. */
   cpuShare: number;
   serve(request: IncomingMessage, response: ServerResponse, connection: Connection): void;
@@ -24,8 +22,8 @@ export interface FairServerOptions {
 
 /**
  * An HTTP server, for a worker thread, on which no client can keep another waiting for long. Each known client has a
- * group of connections, and strangers share one. A group gets one turn in each round: one request, or one slice of a
- * body. When there are too many connections, the largest group loses one, so a newcomer always gets in.
+ * group of connections, and anonymous clients share one. A group gets one turn in each round: one request, or one
+ * slice of a body. When there are too many connections, the largest group loses one, so a newcomer always gets in.
  */
 export class FairServer {
   readonly #http = createServer({
@@ -36,8 +34,8 @@ export class FairServer {
   });
   /** Connections that have sent nothing yet. */
   readonly #silent = new ClientGroup(0);
-  readonly #strangers = new ClientGroup(STRANGER_TURNS_PER_SECOND);
-  readonly #groups = [this.#silent, this.#strangers];
+  readonly #anonymous = new ClientGroup(ANONYMOUS_TURNS_PER_SECOND);
+  readonly #groups = [this.#silent, this.#anonymous];
   readonly #groupOf = new Map<Connection, ClientGroup>();
   readonly #cpu: CpuShare;
   #nextRound: NodeJS.Immediate | undefined;
@@ -45,7 +43,7 @@ export class FairServer {
 
   constructor(private readonly options: FairServerOptions) {
     this.#cpu = new CpuShare(options.cpuShare);
-    const serve = (request: IncomingMessage, response: ServerResponse) => {
+    const serve = (request: IncomingMessage, response: ServerResponse): void => {
       const connection = request.socket as unknown as Connection;
       connection.began(request, response);
       options.serve(request, response, connection);
@@ -57,12 +55,12 @@ export class FairServer {
 
   /** `client` is given where the socket itself proves who is connected. */
   accept(socket: Socket, client?: string): Connection {
-    this.#cpu.restIfOver();
-    let heard = false;
+    this.#cpu.sleepIfOver();
+    let hasSent = false;
     const connection: Connection = new Connection(socket, {
       ready: () => {
-        if (heard) return this.#enqueue(connection);
-        heard = true;
+        if (hasSent) return this.#enqueue(connection);
+        hasSent = true;
         // The first turn waits for nobody: it may say who this is, or be a cancel.
         this.assign(connection, client);
         this.#http.emit('connection', connection);
@@ -100,7 +98,7 @@ export class FairServer {
   }
 
   #groupFor(client: string | undefined): ClientGroup {
-    if (client === undefined) return this.#strangers;
+    if (client === undefined) return this.#anonymous;
     const known = this.#groups.find((group) => group.client === client);
     if (known) return known;
     const group = new ClientGroup(CLIENT_TURNS_PER_SECOND, client);
@@ -113,7 +111,8 @@ export class FairServer {
     group.connections.add(connection);
     this.#groupOf.set(connection, group);
     if (this.#groupOf.size <= MAX_CONNECTIONS) return;
-    this.#evictFrom(this.#groups.reduce((one, other) => (other.connections.size > one.connections.size ? other : one)));
+    const largest = this.#groups.reduce((one, other) => (other.connections.size > one.connections.size ? other : one));
+    this.#evictFrom(largest);
   }
 
   #leave(connection: Connection): void {
@@ -145,7 +144,7 @@ export class FairServer {
   #round(): void {
     this.#nextRound = undefined;
     clearTimeout(this.#retry);
-    this.#cpu.restIfOver();
+    this.#cpu.sleepIfOver();
     let fed = false;
     for (const group of this.#groups) if (group.takeTurn()) fed = true;
     if (this.#groups.every(({ waiting }) => waiting.size === 0)) return;

@@ -1,15 +1,15 @@
-import { InterlockError, messageOf } from '../core/errors.js';
-import type { Manifest } from '../core/manifest/schema.js';
-import { digest } from '../core/protocol/canonical.js';
-import type { ProposalTransport } from '../core/transports.js';
-import { layout } from '../deployment/files.js';
-import { ProposalRelay } from './proposal-relay.js';
+import { InterlockError, messageOf } from '../../core/errors.js';
+import type { Manifest } from '../../core/manifest/schema.js';
+import { digest } from '../../core/protocol/canonical.js';
+import type { ProposalTransport } from '../../core/transports.js';
+import { layout } from '../../deployment/files.js';
+import { ProposalApi } from './api.js';
 
 const DEFAULT_PORT = 8471;
 
 /** `via: http`: a bearer token tells who proposes. Proposers that name the same address share one listener. */
 export function httpProposalTransport(dir: string): ProposalTransport {
-  const relay = new ProposalRelay(new URL('./tcp-thread.js', import.meta.url), layout.log(dir));
+  const api = new ProposalApi({ via: 'http', log: layout.log(dir) });
   return {
     endpoint: (proposer, manifest, intake) => ({
       address: `http ${proposer}`,
@@ -20,7 +20,7 @@ export function httpProposalTransport(dir: string): ProposalTransport {
           new InterlockError('refused', `${layout.manifest(dir)}: proposers.${proposer}.options: ${text}`);
         const { host, port, token } = optionsOf(manifest, proposer, fault);
         const address = `${host}:${port}`;
-        return relay.open({ proposer, address, credential: token }, intake).catch((error: unknown) => {
+        return api.open({ proposer, address, credential: token }, intake).catch((error: unknown) => {
           throw fault(`cannot listen on ${address} (${messageOf(error)}). Choose another port.`);
         });
       },
@@ -28,7 +28,14 @@ export function httpProposalTransport(dir: string): ProposalTransport {
   };
 }
 
-function optionsOf(manifest: Manifest, proposer: string, fault: (text: string) => Error) {
+interface Options {
+  host: string;
+  port: number;
+  /** The SHA-256 of the token, in hex. */
+  token: string;
+}
+
+function optionsOf(manifest: Manifest, proposer: string, fault: (text: string) => Error): Options {
   const {
     host = '127.0.0.1',
     port = DEFAULT_PORT,

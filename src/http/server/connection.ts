@@ -7,7 +7,7 @@ const END_OF_HEAD = '\r\n\r\n';
 /** A little over the five seconds that Node's Keep-Alive header promises. */
 const IDLE_MS = 6000;
 
-export interface ConnectionEvents {
+interface ConnectionEvents {
   /** It has input that the parser can take, and waits for `feed`. */
   ready(): void;
   wrote(bytes: number): void;

@@ -1,8 +1,8 @@
 // What the command thread tells the status thread, and how that ages.
-import type { TrustedKey } from '../core/protocol/keyring.js';
-import { boundaryFault } from '../core/protocol/reasons.js';
-import type { BoundaryReport } from '../core/runtime/boundary-health.js';
-import type { Count } from './counts.js';
+import type { TrustedKey } from '../../core/protocol/keyring.js';
+import { boundaryFault } from '../../core/protocol/reasons.js';
+import type { BoundaryReport } from '../../core/runtime/boundary-health.js';
+import type { Count } from '../counts.js';
 
 const STALE_MS = 1000;
 

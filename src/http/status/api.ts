@@ -1,13 +1,13 @@
-// The command thread's side of the status server. It sends snapshots and takes no questions, so no client costs it time.
+// The command thread's side of the status server. It sends snapshots and answers no requests, so no client costs it time.
 import { once } from 'node:events';
-import { InterlockError, messageOf } from '../core/errors.js';
-import type { TrustedKey } from '../core/protocol/keyring.js';
-import type { LogRecord } from '../core/runtime/records.js';
-import type { Runtime } from '../core/runtime/runtime.js';
-import { startThread } from '../core/thread.js';
-import { Counts } from './counts.js';
+import { InterlockError, messageOf } from '../../core/errors.js';
+import type { TrustedKey } from '../../core/protocol/keyring.js';
+import type { LogRecord } from '../../core/runtime/records.js';
+import type { Runtime } from '../../core/runtime/runtime.js';
+import { startThread } from '../../core/thread.js';
+import { Counts } from '../counts.js';
 import type { Snapshot } from './snapshot.js';
-import type { StatusThreadData } from './status-thread.js';
+import type { StatusThreadData } from './thread.js';
 
 const SNAPSHOT_MS = 100;
 
@@ -32,7 +32,7 @@ export async function serveStatus(runtime: Runtime, options: StatusOptions): Pro
   const { host = '127.0.0.1', port, log, token } = options;
   const snapshots = new Snapshots(runtime, options.operators);
   const data: StatusThreadData = { host, port, log, token, first: snapshots.take() };
-  const worker = startThread(new URL('./status-thread.js', import.meta.url), data);
+  const worker = startThread(new URL('./thread.js', import.meta.url), data);
   const exited = new Promise<void>((resolve) => worker.once('exit', () => resolve()));
   const [url] = await once(worker, 'message').catch((error: unknown) => {
     throw new InterlockError('usage', `cannot serve HTTP: ${messageOf(error)}. Choose another --http-port`);
@@ -40,7 +40,7 @@ export async function serveStatus(runtime: Runtime, options: StatusOptions): Pro
   // Commands do not depend on this server, so its failure does not end the runtime.
   worker.on('error', (error) => process.emitWarning(`the status server has stopped: ${messageOf(error)}`));
 
-  const send = () => worker.postMessage(snapshots.take());
+  const send = (): void => worker.postMessage(snapshots.take());
   let soon: NodeJS.Immediate | undefined;
   const timer = setInterval(send, SNAPSHOT_MS);
   send();
@@ -56,7 +56,7 @@ export async function serveStatus(runtime: Runtime, options: StatusOptions): Pro
     },
     close() {
       clearInterval(timer);
-      // Asked to end, because terminating it inside SQLite could take the process with it.
+      // The thread is asked to end, because terminating it inside SQLite could take the process with it.
       worker.postMessage(null);
       return exited;
     },

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
-import { layout } from '../deployment/files.js';
-import { readText } from '../os/text-file.js';
+import { layout } from '../../deployment/files.js';
+import { readText } from '../../os/text-file.js';
 import type { Status } from './snapshot.js';
 
 const ANSWER_MS = 8000;

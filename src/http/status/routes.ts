@@ -1,12 +1,12 @@
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import { isIP } from 'node:net';
-import { digest } from '../core/protocol/canonical.js';
+import { digest } from '../../core/protocol/canonical.js';
+import { LogQueries, type LogQuery } from '../page/log-queries.js';
+import { CONTENT_SECURITY_POLICY, siteFile } from '../page/site.js';
 import type { Metrics } from './metrics.js';
-import { type Question, Reader } from './page/reader.js';
-import { POLICY, siteFile } from './page/site.js';
 import type { LatestSnapshot } from './snapshot.js';
 
-const GUARDED = ['/v1/activity', '/v1/bundle'];
+const NEED_TOKEN = ['/v1/activity', '/v1/bundle'];
 
 interface Reply {
   status?: number;
@@ -14,7 +14,7 @@ interface Reply {
   body: string | Uint8Array;
 }
 
-export interface StatusSources {
+interface StatusSources {
   /** The address that the server listens on. */
   host: string;
   log: string;
@@ -30,28 +30,29 @@ const json = (value: unknown, status = 200): Reply => ({
   body: JSON.stringify(value),
 });
 
-/** Gives the status server's request handler. */
-export function statusRoutes({ host, log, token, latest, metrics, refused }: StatusSources) {
-  const reader = new Reader(log);
+type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+
+export function statusRoutes({ host, log, token, latest, metrics, refused }: StatusSources): Handler {
+  const logQueries = new LogQueries(log);
   const refuse = (status: number, cause: string, error: string): Reply => {
     refused(cause);
     return json({ error }, status);
   };
-  const read = async (question: Question): Promise<Reply> => {
-    const body = await reader.ask(question);
+  const read = async (query: LogQuery): Promise<Reply> => {
+    const body = await logQueries.run(query);
     return body ? { type: 'application/json', body } : refuse(503, 'busy', 'too many requests are waiting');
   };
   const routes: Record<string, (query: URLSearchParams) => Reply | Promise<Reply>> = {
     '/v1/boundaries': () => json(latest.status()),
     '/v1/activity': (query) => {
       const after = query.get('after') ?? '0';
-      return /^\d{1,15}$/.test(after)
-        ? read({ after: Number(after) })
-        : refuse(400, 'malformed', 'after is a record number');
+      if (!/^\d{1,15}$/.test(after)) return refuse(400, 'malformed', 'after is a record number');
+      return read({ after: Number(after) });
     },
     '/v1/bundle': (query) => {
       const bundle = query.get('digest') ?? '';
-      return /^[0-9a-f]{64}$/.test(bundle) ? read({ bundle }) : refuse(400, 'malformed', 'digest is a policy digest');
+      if (!/^[0-9a-f]{64}$/.test(bundle)) return refuse(400, 'malformed', 'digest is a policy digest');
+      return read({ bundle });
     },
     '/v1/operators': () => json(latest.operators),
     '/metrics': async () => ({ type: metrics.contentType, body: await metrics.text() }),
@@ -61,20 +62,21 @@ export function statusRoutes({ host, log, token, latest, metrics, refused }: Sta
     if (!answersTo(host, headers.host)) return refuse(421, 'unknown_host', 'unknown host');
     if (method !== 'GET' && method !== 'HEAD') return refuse(405, 'read_only', 'this server is read-only');
     const [path = '', query] = url.split('?');
-    if (GUARDED.includes(path) && !hasToken(headers, token))
+    if (NEED_TOKEN.includes(path) && !hasToken(headers, token)) {
       return refuse(403, 'unauthorized', 'this needs the token in state/page.token');
+    }
     const route = Object.hasOwn(routes, path) ? routes[path] : undefined;
     return route?.(new URLSearchParams(query)) ?? siteFile(path) ?? refuse(404, 'no_such_route', 'not found');
   };
 
-  return async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+  return async (request, response) => {
     const { status = 200, type, body } = await answer(request).catch(() => json({ error: 'internal error' }, 500));
     response.writeHead(status, {
       'content-type': type,
       'content-length': Buffer.byteLength(body),
       'cache-control': 'no-store',
       'x-content-type-options': 'nosniff',
-      'content-security-policy': POLICY,
+      'content-security-policy': CONTENT_SECURITY_POLICY,
       'cross-origin-resource-policy': 'same-origin',
     });
     response.end(body);
@@ -91,5 +93,6 @@ function answersTo(listensOn: string, hostHeader = ''): boolean {
     .toLowerCase()
     .replace(/:\d+$/, '')
     .replace(/^\[|\]$/g, '');
-  return !/^(127\.|::1$|localhost$)/.test(listensOn) || name === 'localhost' || isIP(name) !== 0;
+  const isLoopback = /^(127\.|::1$|localhost$)/.test(listensOn);
+  return !isLoopback || name === 'localhost' || isIP(name) !== 0;
 }
