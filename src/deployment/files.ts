@@ -5,14 +5,19 @@ import { attempt, InterlockError, messageOf } from '../core/errors.js';
 import type { Signed } from '../core/protocol/packet.js';
 import { readText } from '../os/text-file.js';
 
+const FILE_CLOCK_TICK_MS = 20;
+
 /** Where things lie in a deployment folder. */
 export const layout = {
   manifest: (dir: string) => join(dir, 'manifest.yaml'),
   trust: (dir: string) => join(dir, 'trust.yaml'),
+  keys: (dir: string) => join(dir, 'keys'),
   key: (dir: string, owner: string, kid: string) => join(dir, 'keys', `${owner}.${kid}.key`),
+  bundles: (dir: string) => join(dir, 'bundles'),
   bundle: (dir: string, version: number | 'active') => join(dir, 'bundles', `${version}.json`),
   /** Signed approvals and revocations, which the nodes pick up. */
   inbox: (dir: string) => join(dir, 'inbox'),
+  state: (dir: string) => join(dir, 'state'),
   log: (dir: string) => join(dir, 'state', 'runtime.db'),
   ledger: (dir: string, adapter: string) => join(dir, 'state', `adapter.${adapter}.db`),
   /** Where the running runtime's HTTP server is. */
@@ -59,14 +64,10 @@ function syncFolder(folder: string): void {
 
 export function readSigned(file: string, fix?: string): Signed {
   const text = readText(file, fix);
-  try {
-    const { body, signature } = JSON.parse(text);
-    if (typeof body === 'string' && typeof signature === 'string') return { body, signature };
-  } catch {}
-  throw new InterlockError(
-    'unreadable',
-    `${file}: it is not a signed document, which is JSON with a body and a signature`,
-  );
+  const { body, signature } = attempt(() => JSON.parse(text)) ?? {};
+  if (typeof body === 'string' && typeof signature === 'string') return { body, signature };
+  const problem = 'it is not a signed document, which is JSON with a body and a signature';
+  throw new InterlockError('unreadable', `${file}: ${problem}`);
 }
 
 export function writeSigned(file: string, { body, signature }: Signed): void {
@@ -78,14 +79,17 @@ export function changeDetector(path: string): () => boolean {
   let last: string | undefined;
   return () => {
     const stats = statSync(path, { throwIfNoEntry: false });
-    const seen = last;
-    // A second change within the file system's clock tick would look like the first, so a fresh one is read again.
-    last = `${stats?.ino} ${stats?.size} ${stats?.ctimeMs} ${Math.abs(Date.now() - (stats?.ctimeMs ?? 0)) < 20}`;
-    return last !== seen;
+    // A second change within the file system's clock tick would look like the first. So a fresh change counts once
+    // more when that tick is over.
+    const fresh = Math.abs(Date.now() - (stats?.ctimeMs ?? 0)) < FILE_CLOCK_TICK_MS;
+    const current = `${stats?.ino} ${stats?.size} ${stats?.ctimeMs} ${fresh}`;
+    const changed = current !== last;
+    last = current;
+    return changed;
   };
 }
 
 /** Closed to others: whoever can read a SQLite file can also hold locks on it. */
 export function makeStateFolder(dir: string): void {
-  mkdirSync(dirname(layout.log(dir)), { recursive: true, mode: 0o770 });
+  mkdirSync(layout.state(dir), { recursive: true, mode: 0o770 });
 }

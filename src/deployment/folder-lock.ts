@@ -5,7 +5,7 @@ import { attempt, InterlockError, messageOf } from '../core/errors.js';
 import { takeLock } from '../core/store/database.js';
 import { ignoreSecrets } from './gitignore.js';
 
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 const POLL_MS = 25;
 
 /**
@@ -25,15 +25,15 @@ export async function changeFolder<T>(dir: string, work: () => T | Promise<T>): 
 /** It polls, since the holder may be another call in this same process. */
 async function waitForLock(dir: string): Promise<{ close(): void }> {
   const name = join(dir, '.interlock');
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + TIMEOUT_MS;
   while (performance.now() < deadline) {
     try {
       createLockFile(`${name}.lock`, dir);
       return takeLock(name, 0);
     } catch (error) {
-      const held = error instanceof InterlockError;
+      const heldByAnother = error instanceof InterlockError;
       const fix = 'Run this as a user who may change the folder';
-      if (!held) throw new InterlockError('unreadable', `${name}.lock: ${messageOf(error)}. ${fix}`);
+      if (!heldByAnother) throw new InterlockError('unreadable', `${name}.lock: ${messageOf(error)}. ${fix}`);
     }
     await sleep(POLL_MS);
   }

@@ -10,8 +10,9 @@ import { loadSigner, readTrust } from './keys/trust.js';
 
 export function openLog(dir: string): LogReader {
   const file = layout.log(dir);
-  if (!existsSync(file))
+  if (!existsSync(file)) {
     throw new InterlockError('unreadable', `${file}: there is no log yet. Run this where the runtime has run`);
+  }
   return new LogReader(file);
 }
 
@@ -28,7 +29,8 @@ export function* exportLog(dir: string): Generator<string> {
     throw new InterlockError('refused', `${layout.log(dir)}: ${cause}`);
   };
   try {
-    // Before any output, so that a missing key is told at once; and again for the seal, since a key may end meanwhile.
+    // The key is loaded before any output, so that a missing one is reported at once. It is loaded again for the
+    // seal, because it may expire meanwhile.
     loadSigner(dir, trust, 'runtime');
     for (const line of log.lines(first, last)) yield check(line);
     const signer = loadSigner(dir, trust, 'runtime');
@@ -64,13 +66,13 @@ export function verifyExport(file: string, dir: string): LogVerdict {
     if (problem) break;
   }
   const { records, checkpoints, outsideWindow, first, seal } = verifier;
-  problem ??= verifier.end(inbox.revocations.keys) ?? doubtAbout(seal?.kid ?? '', inbox);
+  problem ??= verifier.end(inbox.revocations.keys) ?? possibleRevocationOf(seal?.kid ?? '', inbox);
   const counts = { records, checkpoints, outside_window: outsideWindow || undefined, first_seq: first?.seq };
   return problem ? { verified: false, ...counts, line, problem } : { verified: true, ...counts, sealed_at: seal?.iat };
 }
 
 /** A revocation that cannot be checked is not passed over if it could be that of this key. */
-function doubtAbout(kid: string, { unverified }: InboxRevocations): string | undefined {
-  const doubt = unverified.find(({ signed }) => !signed || signed.body.includes(kid));
-  return doubt && `the key that sealed it may be revoked: ${doubt.problem}`;
+function possibleRevocationOf(kid: string, { unverified }: InboxRevocations): string | undefined {
+  const unchecked = unverified.find(({ signed }) => !signed || signed.body.includes(kid));
+  return unchecked && `the key that sealed it may be revoked: ${unchecked.problem}`;
 }

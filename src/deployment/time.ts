@@ -6,5 +6,8 @@ export const TIME_HINT = 'Write it as 2030-01-31 or 2030-01-31T12:00:00Z';
 export function parseInstant(text: string): number | undefined {
   const [, day, time = '00:00', zone = 'Z'] = INSTANT.exec(text.trim()) ?? [];
   const instant = Date.parse(`${day}T${time}${zone.toUpperCase()}`);
-  return Number.isNaN(instant) || !new Date(`${day}`).toISOString().startsWith(`${day}`) ? undefined : instant;
+  if (Number.isNaN(instant)) return undefined;
+  // `Date` takes 30 February for a day in March.
+  const dayExists = new Date(`${day}`).toISOString().startsWith(`${day}`);
+  return dayExists ? instant : undefined;
 }

@@ -5,6 +5,7 @@ export const normalised = (path: string): string => posix.resolve('/', path);
 
 /** Whether either of two normalised paths holds the other. */
 export function overlap(one: string, other: string): boolean {
-  const [a, b] = [posix.join(one, '/'), posix.join(other, '/')];
+  const a = posix.join(one, '/');
+  const b = posix.join(other, '/');
   return a.startsWith(b) || b.startsWith(a);
 }

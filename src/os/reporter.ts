@@ -5,7 +5,9 @@ import { printable, printableJson } from '../core/printable.js';
 export type Report = (event: string, detail: string) => void;
 
 const QUIET_MS = 5000;
-const MOST_BUFFERED = 1 << 20;
+const MAX_BUFFERED_BYTES = 1 << 20;
+const MAX_REMEMBERED = 1000;
+const FLUSH_MS = 500;
 
 /**
  * Prints a node's events. A repeat within five seconds is counted, not printed. It writes off the main thread,
@@ -16,19 +18,21 @@ export function consoleReporter(node: string, json = false): { report: Report; f
   const recent = new Map<string, { at: number; repeats: number }>();
   return {
     report(event, detail) {
-      const [key, now] = [`${event} ${detail}`, performance.now()];
+      const key = `${event} ${detail}`;
+      const now = performance.now();
       const last = recent.get(key);
       if (last && now - last.at < QUIET_MS && event !== 'boundary_health') {
         last.repeats++;
         return;
       }
-      if (recent.size > 1000) recent.clear();
+      if (recent.size > MAX_REMEMBERED) recent.clear();
       recent.set(key, { at: now, repeats: 0 });
-      const [time, repeats] = [new Date().toISOString(), last?.repeats || undefined];
+      if (out.writableLength >= MAX_BUFFERED_BYTES) return;
+      const time = new Date().toISOString();
+      const repeats = last?.repeats || undefined;
       const text = `${time} ${node} ${event}: ${printable(detail)}${repeats ? ` (and ${repeats} times before)` : ''}`;
-      if (out.writableLength < MOST_BUFFERED)
-        out.write(`${json ? printableJson(JSON.stringify({ time, node, event, detail, repeats })) : text}\n`);
+      out.write(`${json ? printableJson(JSON.stringify({ time, node, event, detail, repeats })) : text}\n`);
     },
-    flush: () => Promise.race([new Promise((resolve) => out.end(resolve)), sleep(500, undefined, { ref: false })]),
+    flush: () => Promise.race([new Promise((resolve) => out.end(resolve)), sleep(FLUSH_MS, undefined, { ref: false })]),
   };
 }

@@ -12,57 +12,63 @@ import {
 } from '../sros2/names.js';
 
 const NAME = /^(\/[A-Za-z_]\w*)+$/;
-const FLAGS = {
-  target: ['latched', 'use_sim_time', 'use_wall_time', 'frame_id'],
-  state: ['latched', 'own_clock'],
-  proposer: ['best_effort', 'nodes'],
+/** The options that each part of a manifest takes, with what `typeof` must give for them. */
+const OPTIONS = {
+  target: { latched: 'boolean', use_sim_time: 'boolean', use_wall_time: 'boolean', frame_id: 'string' },
+  state: { latched: 'boolean', own_clock: 'boolean' },
+  proposer: { best_effort: 'boolean', nodes: 'object' },
 };
 
 /** What a manifest gets wrong in ROS 2's terms. */
 export function* rosProblems(manifest: Manifest): Generator<Problem> {
   for (const [id, { topic, schema, options }] of Object.entries(manifest.state)) {
     yield* badName(['state', id, 'topic'], resolveName(manifest, topic));
-    yield* badOptions(['state', id], options, FLAGS.state);
+    yield* badOptions(['state', id], options, OPTIONS.state);
     if (!schema.includes('/msg/')) yield { path: ['state', id, 'schema'], message: 'state is a message: pkg/msg/Name' };
   }
   for (const [id, proposer] of Object.entries(manifest.proposers)) {
     if (!proposesOverRos(manifest, proposer)) continue;
-    yield* badOptions(['proposers', id], proposer.options, FLAGS.proposer);
+    yield* badOptions(['proposers', id], proposer.options, OPTIONS.proposer);
     const foreign = proposer.actions.find((kind) => !/\/(msg|srv|action)\//.test(manifest.actions[kind]?.schema ?? ''));
-    if (foreign)
+    if (foreign) {
       yield { path: ['proposers', id, 'actions'], message: `${foreign} has no ROS 2 type; set via to unix or http` };
+    }
   }
-  yield* targets(manifest);
-  yield* proofs(manifest);
+  yield* targetProblems(manifest);
+  yield* proofProblems(manifest);
 }
 
 function* badName(path: Problem['path'], name: string): Generator<Problem> {
   if (!NAME.test(name)) yield { path, message: `${JSON.stringify(name)} is not a ROS 2 name` };
 }
 
-function* badOptions(path: Problem['path'], options: object, known: string[]): Generator<Problem> {
+function* badOptions(parent: Problem['path'], options: object, types: Record<string, string>): Generator<Problem> {
+  const known = Object.keys(types);
   for (const [key, value] of Object.entries(options)) {
-    const [at, type] = [[...path, 'options', key], { frame_id: 'string', nodes: 'object' }[key] ?? 'boolean'];
-    if (!known.includes(key)) yield { path: at, message: `unknown key; the keys here are ${known.join(', ')}` };
-    else if (typeof value !== type) yield { path: at, message: `must be ${type === 'object' ? 'a list' : type}` };
+    const path = [...parent, 'options', key];
+    const type = types[key];
+    if (!known.includes(key)) yield { path, message: `unknown key; the keys here are ${known.join(', ')}` };
+    else if (typeof value !== type) yield { path, message: `must be ${type === 'object' ? 'a list' : type}` };
   }
 }
 
-function* targets(manifest: Manifest): Generator<Problem> {
+function* targetProblems(manifest: Manifest): Generator<Problem> {
   for (const [index, boundary] of manifest.execution_boundaries.entries()) {
     if (!hasRosTarget(boundary)) continue;
     const { target, action_kinds } = boundary;
     const path = ['execution_boundaries', index, 'target'];
     yield* badName([...path, 'resource'], resolveName(manifest, target.resource));
-    yield* badOptions(path, target.options, FLAGS.target);
-    if (target.namespace)
+    yield* badOptions(path, target.options, OPTIONS.target);
+    if (target.namespace) {
       yield { path: [...path, 'namespace'], message: "put it in the resource, or in the manifest's namespace" };
+    }
     const schemas = action_kinds.map((kind) => manifest.actions[kind]?.schema as string);
-    const wanted = target.schema ?? (schemas[0] as string);
-    if (`ros2_${mediumOf(wanted)}` !== target.kind)
-      yield { path, message: `a ${wanted} needs kind ros2_${mediumOf(wanted)}` };
-    const other = schemas.find((schema) => schema !== wanted && !isWrappedAs(schema, wanted));
-    if (other) yield { path, message: `it takes ${wanted}, but its action is a ${other}` };
+    const type = target.schema ?? (schemas[0] as string);
+    if (`ros2_${mediumOf(type)}` !== target.kind) {
+      yield { path, message: `a ${type} needs kind ros2_${mediumOf(type)}` };
+    }
+    const other = schemas.find((schema) => schema !== type && !isWrappedAs(schema, type));
+    if (other) yield { path, message: `it takes ${type}, but its action is a ${other}` };
     const unguarded = action_kinds.filter((kind) => !manifest.actions[kind]?.safe_action);
     if (unguarded.length > 0 && unguarded.length < action_kinds.length) {
       const message = 'it shares its target with an action that has a safe_action, so it needs one too';
@@ -75,7 +81,7 @@ function* targets(manifest: Manifest): Generator<Problem> {
 }
 
 /** Each ROS 2 name must have one meaning, and a proof. */
-function* proofs(manifest: Manifest): Generator<Problem> {
+function* proofProblems(manifest: Manifest): Generator<Problem> {
   const all = manifest.execution_boundaries;
   const roles = new Map<string, string>();
   const unproven = new Set<string>();
@@ -87,17 +93,17 @@ function* proofs(manifest: Manifest): Generator<Problem> {
     roles.set(`${medium} ${name}`, role);
     for (const id of boundaries) unproven.add(id);
   }
-  const seats = new Set<string>();
+  const networks = new Set<string>();
   for (const [index, boundary] of all.entries()) {
     const configuration = sros2Configuration(boundary);
-    if (configuration) seats.add(JSON.stringify([configuration.keystore, configuration.domain ?? 0]));
+    if (configuration) networks.add(JSON.stringify([configuration.keystore, configuration.domain ?? 0]));
     else if (unproven.has(boundary.id)) {
       const message =
         'it relies on ROS 2 proposals, state or topics; add a channel_protection with builtin.sros2 to prove them';
       yield { path: ['execution_boundaries', index], message };
     }
   }
-  if (usesRos(manifest) && seats.size !== 1) {
+  if (usesRos(manifest) && networks.size !== 1) {
     yield {
       path: ['execution_boundaries'],
       message: 'one runtime joins ROS 2 with exactly one builtin.sros2 keystore and domain',

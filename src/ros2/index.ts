@@ -6,7 +6,7 @@ import { sros2Provider } from '../sros2/provider.js';
 import { rosProblems } from './check.js';
 import { actionShapes, messageShape, serviceShapes } from './interfaces.js';
 
-/** ROS 2's types, robot policies and the SROS 2 provider. It needs no driver. */
+/** ROS 2's types, robot policies and the SROS 2 provider. What needs a driver is in `rosNodeDomain`. */
 export function rosDomain(dir: string, at?: number): Domain {
   return {
     ...robotPolicies,
@@ -20,7 +20,8 @@ export function rosDomain(dir: string, at?: number): Domain {
       if (name === JOINT_STATE) return { shape: messageShape(name), join: joinJointStates };
       if (name.includes('/msg/')) return { shape: messageShape(name), setpoint: name === TWIST };
       if (name.includes('/srv/')) return { shape: serviceShapes(name).request };
-      return name.includes('/action/') ? { shape: actionShapes(name).goal } : undefined;
+      if (name.includes('/action/')) return { shape: actionShapes(name).goal };
+      return undefined;
     },
   };
 }

@@ -27,10 +27,11 @@ export function socketLinkTransport(path: string): LinkTransport {
 /** An adapter that names no user of this machine is taken to run as the runtime's. */
 function adapterUid(manifest: Manifest, id: string): number {
   const boundary = manifest.execution_boundaries.find(({ adapter }) => adapter.id === id);
-  const user = boundary?.target.kind.startsWith('unix_')
-    ? boundary.adapter.identity
-    : boundary && manifest.isolation[boundary.adapter.isolation]?.user;
-  return (user ? accountOf(user)?.uid : undefined) ?? ownUid();
+  if (!boundary) return ownUid();
+  const { adapter, target } = boundary;
+  const user = target.kind.startsWith('unix_') ? adapter.identity : manifest.isolation[adapter.isolation]?.user;
+  const account = user ? accountOf(user) : undefined;
+  return account?.uid ?? ownUid();
 }
 
 /** Every connection gets every packet, so a newcomer cannot take the place of the real peer. */

@@ -1,5 +1,6 @@
 // Packets on a stream: one JSON text a line.
 import type { Socket } from 'node:net';
+import { attempt } from '../core/errors.js';
 import { MAX_ACTION_BYTES, type Packet, type Receiver } from '../core/protocol/packet.js';
 
 /** The longest line, and the most that waits for a peer that has stopped reading. */
@@ -19,12 +20,10 @@ function isPacket(value: Unchecked): boolean {
 }
 
 function parse(line: string): Packet[] {
-  try {
-    const value = line.startsWith('{') ? JSON.parse(line) : undefined;
-    return isPacket(value) ? [value] : [];
-  } catch {
-    return [];
-  }
+  // A parse that throws is slow, so a flood of empty lines must not reach it.
+  if (!line.startsWith('{')) return [];
+  const value = attempt(() => JSON.parse(line));
+  return isPacket(value) ? [value] : [];
 }
 
 /** Skips lines that are not packets, and hangs up on one that never ends. */

@@ -7,13 +7,13 @@ import type { Principal } from '../os/principals.js';
 export type Place = ResolvedPath & ReturnType<typeof treeOf>;
 
 export function placeAt(path: string): Place {
-  const route = resolvePath(path);
-  return { ...route, ...treeOf(route.target) };
+  const resolved = resolvePath(path);
+  return { ...resolved, ...treeOf(resolved.target) };
 }
 
 /** The first way in which a user could change what is found at a place. */
 export function wayIn(place: Place, { guises }: Principal): { how: string; inode: Inode } | undefined {
-  const first = (inodes: Inode[], test: (inode: Inode, who: Credentials) => boolean) =>
+  const first = (inodes: Inode[], test: (inode: Inode, who: Credentials) => boolean): Inode | undefined =>
     inodes.find((inode) => guises.some((guise) => test(inode, guise)));
   const written = first(place.inodes, canWrite);
   if (written) return { how: 'can write', inode: written };
@@ -23,7 +23,7 @@ export function wayIn(place: Place, { guises }: Principal): { how: string; inode
   return entered && { how: 'can enter a folder that this user cannot look into,', inode: entered };
 }
 
-export function describe({ path, stats, acl }: Inode): string {
+export function describeInode({ path, stats, acl }: Inode): string {
   const facts = [
     `owner ${accountOf(stats.uid)?.name}`,
     `group ${groupName(stats.gid)}`,

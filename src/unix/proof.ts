@@ -12,7 +12,7 @@ import { type Inode, resolvePath, unlessGone } from '../os/files.js';
 import { overlap } from '../os/paths.js';
 import { EVERYONE, type Principal, principalOf, privilegeOf, runningProcesses } from '../os/principals.js';
 import { findBubblewrap } from '../os/sandbox/bubblewrap.js';
-import { describe, type Place, placeAt, wayIn } from './places.js';
+import { describeInode, type Place, placeAt, wayIn } from './places.js';
 
 const ASSUMPTIONS = [
   'Root, and whoever can become root, can always reach the target.',
@@ -127,6 +127,7 @@ class Proof {
   }
 
   private checkWriters(place: Place, allowed: (Principal | undefined)[], proposers: Principal[]): void {
+    // Every account, and every user id without an account that owns a file here, is in an ACL or runs a process.
     const named = [...place.steps, ...place.searched, ...place.inodes].flatMap(({ stats, acl }) => [
       stats.uid,
       ...acl.filter(({ tag }) => tag === Tag.user).map(({ id }) => id),
@@ -139,11 +140,12 @@ class Proof {
       : [...accounts, ...uids].map((user) => principalOf(user, this.processes));
 
     for (const who of [...proposers, ...allowed, ...others]) {
-      const way = who && !this.result.writers.includes(who.name) && wayIn(place, who);
+      if (!who || this.result.writers.includes(who.name)) continue;
+      const way = wayIn(place, who);
       if (!way) continue;
       this.result.writers.push(who.name);
       if (who.uid === 0) continue;
-      const message = `${who.name} ${way.how} ${describe(way.inode)}.`;
+      const message = `${who.name} ${way.how} ${describeInode(way.inode)}.`;
       if (proposers.includes(who)) {
         const fix = 'Take that access away: by owner, mode, group or ACL.';
         this.fail(['exclusive', 'proposerBlocked'], 'proposer-can-write', way.inode.path, message, fix, who.name);
@@ -155,18 +157,20 @@ class Proof {
   }
 
   private checkSeparation(adapter: Principal | undefined, proposers: Principal[]): void {
-    const { manifest } = this.subject;
-    const runtime = manifest.isolation[manifest.runtime.isolation ?? '']?.user;
     for (const who of proposers) {
-      const reason =
-        privilegeOf(who, this.processes) ??
-        (who.uid === adapter?.uid ? "is the adapter's user too" : undefined) ??
-        (runtime && who.uid === accountOf(runtime)?.uid ? "is the runtime's user too" : undefined);
+      const reason = privilegeOf(who, this.processes) ?? this.sharedUser(who, adapter);
       if (!reason) continue;
       const message = `The proposer's user ${who.name} ${reason}, so permissions cannot block it.`;
       const fix = 'Run the proposer as an unprivileged user of its own.';
       this.fail(['exclusive', 'proposerBlocked'], 'proposer-privileged', this.paths.manifest, message, fix, who.name);
     }
+  }
+
+  private sharedUser({ uid }: Principal, adapter: Principal | undefined): string | undefined {
+    if (uid === adapter?.uid) return "is the adapter's user too";
+    const { manifest } = this.subject;
+    const runtime = manifest.isolation[manifest.runtime.isolation ?? '']?.user;
+    return runtime && uid === accountOf(runtime)?.uid ? "is the runtime's user too" : undefined;
   }
 
   /** A proposer who can sign, or choose what is trusted, or erase the ledger, has no need to write the target. */
@@ -186,13 +190,13 @@ class Proof {
     for (const who of proposers.filter(({ uid }) => uid !== 0)) {
       const way = places.map((place) => wayIn(place, who)).find(Boolean);
       if (way) {
-        const message = `${who.name} ${way.how} ${describe(way.inode)}, and so can change what the deployment trusts.`;
+        const message = `${who.name} ${way.how} ${describeInode(way.inode)}, and so can change what the deployment trusts.`;
         const fix = 'Let only root, the runtime and the adapters write the deployment folder.';
         this.fail(['proposerBlocked'], 'deployment-exposed', way.inode.path, message, fix, who.name);
       }
       for (const key of keys) {
         if (!who.guises.some((guise) => canGain(key, guise, READ))) continue;
-        const message = `${who.name} can read the signing key ${describe(key)}.`;
+        const message = `${who.name} can read the signing key ${describeInode(key)}.`;
         const fix = 'Give it mode 0600 and the user who signs with it, then rotate it.';
         this.fail(['proposerBlocked'], 'key-exposed', key.path, message, fix, who.name);
       }

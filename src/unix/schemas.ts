@@ -83,7 +83,7 @@ const MAX_VARIABLES = 256;
 export const isLoaderVariable = (name: string): boolean => LOADER.test(name);
 
 /** Says what is wrong with a request, or nothing. */
-export function problemIn(request: ExecutionRequest): string | undefined {
+export function requestProblem(request: ExecutionRequest): string | undefined {
   const { mode, env, ...rest } = request;
   const fields = MODES.get(mode);
   if (!fields) return `mode must be one of ${[...MODES.keys()].join(', ')}`;
@@ -94,31 +94,34 @@ export function problemIn(request: ExecutionRequest): string | undefined {
   }
   // Rules compare paths as text, so each place has only one spelling.
   for (const name of ['cwd', 'path'] as const) {
-    if (rest[name] && rest[name] !== normalised(rest[name]))
+    if (rest[name] && rest[name] !== normalised(rest[name])) {
       return `${name} must be absolute, with no ".", "..", "//" or final "/"`;
+    }
   }
   if (variables.length > MAX_VARIABLES) return `env has over ${MAX_VARIABLES} variables`;
-  if (!variables.every((name) => /^[A-Za-z_]\w{0,127}$/.test(name)))
+  if (!variables.every((name) => /^[A-Za-z_]\w{0,127}$/.test(name))) {
     return 'env has a name that is not a variable name';
+  }
   const loader = variables.find(isLoaderVariable);
   if (loader) return `env sets ${loader}, a loader or resolver variable`;
-  return [...rest.argv, rest.cwd, rest.path, ...Object.values(env)].some((item) => item.includes('\0'))
-    ? 'text holds a NUL character'
-    : undefined;
+  const texts = [...rest.argv, rest.cwd, rest.path, ...Object.values(env)];
+  return texts.some((item) => item.includes('\0')) ? 'text holds a NUL character' : undefined;
 }
 
 export const VALIDATORS: SchemaValidator[] = [
   {
     id: 'builtin.execution_request',
     claims: (_kind, schema) => schema === TARGETS.unix_process.schema,
-    validate: (value) => problemIn(value as ExecutionRequest),
+    validate: (value) => requestProblem(value as ExecutionRequest),
   },
   {
     id: 'builtin.unix_write',
     claims: (_kind, schema) => schema === TARGETS.unix_path.schema,
     validate(value) {
       const { text, bytes } = value as Write;
-      return text.length > 0 === bytes.length > 0 ? 'give either text or bytes' : undefined;
+      const hasText = text.length > 0;
+      const hasBytes = bytes.length > 0;
+      return hasText === hasBytes ? 'give either text or bytes' : undefined;
     },
   },
 ];

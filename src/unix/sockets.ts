@@ -38,11 +38,11 @@ async function clearStale(path: string): Promise<void> {
 }
 
 function restrict(address: string, uids: number[]): void {
-  const [other, ...more] = new Set(uids.filter((uid) => uid !== ownUid()));
+  const others = [...new Set(uids)].filter((uid) => uid !== ownUid());
   // The ACL names one user. There are more only while a bundle that changes the user is being proven.
-  chmodSync(address, more.length > 0 ? 0o666 : 0o600);
+  chmodSync(address, others.length > 1 ? 0o666 : 0o600);
   try {
-    if (other !== undefined && more.length === 0) shareWith(address, other);
+    if (others.length === 1) shareWith(address, others[0] as number);
   } catch (error) {
     if (codeOf(error) !== 'ENOTSUP') throw error;
     // This file system has no ACLs, so the check of each peer has to do alone.
@@ -84,7 +84,9 @@ export async function listen(
         permitted = next;
         restrict(address, next);
       },
-      close: () => void server.close(),
+      close() {
+        server.close();
+      },
     };
   } catch (error) {
     server.close();

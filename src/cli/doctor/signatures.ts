@@ -6,7 +6,7 @@ import { validAt } from '../../core/protocol/keyring.js';
 import { keyId } from '../../core/protocol/signing.js';
 import { signersOf } from '../../deployment/bundles/signing.js';
 import { layout, readSigned } from '../../deployment/files.js';
-import { filesIn } from '../../deployment/inbox/inbox.js';
+import { inboxFiles } from '../../deployment/inbox/inbox.js';
 import { readRevocations } from '../../deployment/inbox/revocations.js';
 import { readTrust } from '../../deployment/keys/trust.js';
 import { problem, remark } from './finding.js';
@@ -50,7 +50,7 @@ function keyFindings(dir: string, { manifest, keys }: Bundle, revoked: ReadonlyS
 }
 
 function aheadFindings(dir: string): Finding[] {
-  const files = [layout.bundle(dir, 'active'), ...filesIn(dir, 'revocation'), ...filesIn(dir, 'approval')];
+  const files = [layout.bundle(dir, 'active'), ...inboxFiles(dir, 'revocation'), ...inboxFiles(dir, 'approval')];
   const fix = "Check this host's clock and the signer's. Such a date blocks no later command, approval or bundle.";
   return files.flatMap((file) => {
     const date = attempt(() => new Date(JSON.parse(readSigned(file).body).iat));

@@ -1,7 +1,7 @@
 // The files in `bundles/`. None but `active.json` is ever written twice: a version that is signed again, as after a key
 // rotation, gets a further revision with the same manifest.
 import { existsSync, readdirSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { attempt } from '../../core/errors.js';
 import { type Bundle, storedBundle } from '../../core/manifest/bundle.js';
 import { layout, readSigned } from '../files.js';
@@ -16,7 +16,7 @@ export interface BundleFile {
 
 /** By version, and then by revision. */
 export function bundleFiles(dir: string): BundleFile[] {
-  const folder = dirname(layout.bundle(dir, 'active'));
+  const folder = layout.bundles(dir);
   const files = (existsSync(folder) ? readdirSync(folder) : []).flatMap((name) => {
     const [, version, revision = 1] = NAME.exec(name) ?? [];
     return version ? { version: Number(version), revision: Number(revision), path: join(folder, name) } : [];
@@ -35,9 +35,8 @@ export function highestVersion(dir: string, known: Bundle): number {
 
 /** Where the next signature of a version goes. */
 export function nextRevisionPath(dir: string, version: number): string {
-  const first = layout.bundle(dir, version);
   const latest = latestRevision(dir, version);
-  return latest ? join(dirname(first), `${version}.rev${latest.revision + 1}.json`) : first;
+  return latest ? join(layout.bundles(dir), `${version}.rev${latest.revision + 1}.json`) : layout.bundle(dir, version);
 }
 
 /** What a file says, without checking who signed it: it is only compared. Gives nothing if it is no bundle. */

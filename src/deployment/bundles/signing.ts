@@ -1,4 +1,4 @@
-// What goes into a new bundle beside its manifest, so that the nodes take it and can never be taken back behind it.
+// What a new bundle holds beside its manifest: the keys, and a date that orders it after the bundles before it.
 import { InterlockError } from '../../core/errors.js';
 import { type Bundle, orderedByDate, sealBundle, storedBundle } from '../../core/manifest/bundle.js';
 import { adapterIds } from '../../core/manifest/parties.js';
@@ -14,15 +14,15 @@ import { bundleFiles, peekAt } from './revisions.js';
 export function signBundle(dir: string, manifest: Manifest, rollback_from: number | null): Bundle {
   const trust = readTrust(dir);
   const keys = trust.filter(({ role }) => role !== 'operator');
-  const lacking = signerWithout(manifest, keys);
-  if (lacking) {
-    const { role, owner } = lacking;
+  const keyless = signerWithout(manifest, keys);
+  if (keyless) {
+    const { role, owner } = keyless;
     const fix = `Run \`interlock key add ${role} ${owner} --dir ${dir}\``;
     throw new InterlockError('unreadable', `${layout.trust(dir)}: there is no key for ${role} "${owner}". ${fix}`);
   }
   const iat = dateFor(dir, { manifest, rollback_from });
-  const fit = withoutRevoked(dir, trust).filter((key) => validAt(key, iat));
-  const signer = loadSigner(dir, fit, 'operator');
+  const usable = withoutRevoked(dir, trust).filter((key) => validAt(key, iat));
+  const signer = loadSigner(dir, usable, 'operator');
   return storedBundle(sealBundle({ manifest, keys, rollback_from, iat }, signer));
 }
 
@@ -30,9 +30,9 @@ export function signBundle(dir: string, manifest: Manifest, rollback_from: numbe
 export function checkKeysInDate(dir: string, { manifest, keys }: Bundle): void {
   const trust = readTrust(dir);
   const inDate = keys.filter((key) => validAt(narrowed(key, trust), Date.now()));
-  const lacking = signerWithout(manifest, inDate);
-  if (!lacking) return;
-  const { role, owner } = lacking;
+  const keyless = signerWithout(manifest, inDate);
+  if (!keyless) return;
+  const { role, owner } = keyless;
   const fix = `Check the clock, run \`interlock key rotate ${owner}\` if it has no newer key, and build the bundle again`;
   throw new InterlockError('refused', `the bundle has no key for ${role} "${owner}" that is valid now. ${fix}`);
 }
@@ -48,12 +48,12 @@ function signerWithout(manifest: Manifest, keys: TrustedKey[]): { role: string; 
 }
 
 /**
- * Now, unless a bundle that only the date tells from this one was signed by a clock that was ahead of this one's.
- * The first higher version that is no rollback has the true date again.
+ * The present time, as a rule. Where only their dates order two bundles, the new one must be dated after the old one,
+ * even if that was signed on a clock that ran ahead. The next higher version that is no rollback has the true date again.
  */
 function dateFor(dir: string, next: Pick<Bundle, 'manifest' | 'rollback_from'>): number {
   const notLower = bundleFiles(dir).filter(({ version }) => version >= next.manifest.version);
   const paths = [layout.bundle(dir, 'active'), ...notLower.map(({ path }) => path)];
-  const rivals = paths.flatMap((path) => peekAt(path) ?? []).filter((bundle) => orderedByDate(bundle, next));
-  return Math.max(Date.now(), ...rivals.map(({ iat }) => iat + 1));
+  const tied = paths.flatMap((path) => peekAt(path) ?? []).filter((bundle) => orderedByDate(bundle, next));
+  return Math.max(Date.now(), ...tied.map(({ iat }) => iat + 1));
 }

@@ -11,7 +11,7 @@ import { recordNumberOf } from '../../core/runtime/records.js';
 import { BUILD_AND_ACTIVATE } from '../bundles/read.js';
 import { loadSigner, readTrust } from '../keys/trust.js';
 import { openLog } from '../log-export.js';
-import { post } from './inbox.js';
+import { postToInbox } from './inbox.js';
 import { withoutRevoked } from './revocations.js';
 
 /** The proposals that wait for a person, oldest first. */
@@ -25,15 +25,13 @@ export function pendingApprovals(dir: string): Pending[] {
 /** Signs the action that `pending` shows, and leaves the approval for the runtime. Gives its file. */
 export function approve(dir: string, pending: Pending, approver?: string): string {
   if (digest(canonical(pending.authorized)) !== pending.request.parameters_digest) {
-    throw new InterlockError(
-      'refused',
-      `the action of ${pending.decision_id} does not match its digest; do not trust this log`,
-    );
+    const message = `the action of ${pending.decision_id} does not match its digest; do not trust this log`;
+    throw new InterlockError('refused', message);
   }
   const signer = approverSigner(dir, approver);
   const times = { iat: Date.now(), exp: pending.expires };
   const approval: Approval = { ...pending.request, protocol_version: PROTOCOL_VERSION, ...times, kid: signer.kid };
-  return post(dir, 'approval', seal('approval', approval, signer));
+  return postToInbox(dir, 'approval', seal('approval', approval, signer));
 }
 
 /** A key that the live bundle lists comes first: a newer one counts only from the next bundle on. */
@@ -58,16 +56,18 @@ export type Revoked =
 export function revoke(dir: string, what: Revoked): string {
   const trust = readTrust(dir);
   const signer = loadSigner(dir, withoutRevoked(dir, trust), 'operator');
-  const refuse = (message: string) => new InterlockError('usage', message);
+  const refuse = (message: string): InterlockError => new InterlockError('usage', message);
   if (what.type === 'revoke_key') {
-    if (!trust.some(({ public_key }) => keyId(public_key) === what.key))
+    if (!trust.some(({ public_key }) => keyId(public_key) === what.key)) {
       throw refuse(`no key has the id ${what.key}; see \`interlock key list\``);
-    if (what.key === signer.kid)
+    }
+    if (what.key === signer.kid) {
       throw refuse('that is the key that would sign this; first run `interlock key rotate operator`');
+    }
   }
   const revocation = { protocol_version: PROTOCOL_VERSION, ...what, iat: Date.now(), kid: signer.kid };
   if (!REVOCATION.conforms(revocation) || (what.type === 'revoke_decision' && !recordNumberOf(what.decision_id))) {
     throw refuse('that is no decision id; they look like 1f2e3d4c-57');
   }
-  return post(dir, 'revocation', seal('control', revocation, signer));
+  return postToInbox(dir, 'revocation', seal('control', revocation, signer));
 }

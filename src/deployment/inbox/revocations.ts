@@ -6,7 +6,7 @@ import { Revocations } from '../../core/protocol/revocations.js';
 import { keyId } from '../../core/protocol/signing.js';
 import { readSigned } from '../files.js';
 import { operatorsOf } from '../keys/trust.js';
-import { filesIn } from './inbox.js';
+import { inboxFiles } from './inbox.js';
 
 export interface InboxRevocations {
   revocations: Revocations;
@@ -18,7 +18,7 @@ export interface InboxRevocations {
 export function readRevocations(dir: string): InboxRevocations {
   const operators = operatorsOf(dir);
   const found: InboxRevocations = { revocations: new Revocations(() => operators), unverified: [] };
-  for (const file of filesIn(dir, 'revocation')) {
+  for (const file of inboxFiles(dir, 'revocation')) {
     let signed: Signed | undefined;
     try {
       signed = readSigned(file, 'Make it readable');

@@ -6,7 +6,7 @@ import { changeDetector, layout } from '../files.js';
 import { readTrust } from './trust.js';
 
 /** `listedKeys` is asked for each command, and looks at the file no more often than this. */
-const LOOK_MS = 50;
+const CHECK_INTERVAL_MS = 50;
 /** A read can fail while the file stays the same, as when the process is out of descriptors. */
 const RETRY_MS = 1000;
 
@@ -22,29 +22,29 @@ export function trustSource(dir: string, report: Report): TrustSource {
   const changed = changeDetector(layout.trust(dir));
   changed();
   let keys = readTrust(dir);
-  let lookedAt = performance.now();
+  let checkedAt = performance.now();
   let failedAt: number | undefined;
 
-  const look = (): void => {
-    lookedAt = performance.now();
+  const refresh = (): void => {
+    checkedAt = performance.now();
     try {
-      const retry = failedAt !== undefined && lookedAt - failedAt > RETRY_MS;
+      const retry = failedAt !== undefined && checkedAt - failedAt > RETRY_MS;
       if (!changed() && !retry) return;
       keys = readTrust(dir);
       failedAt = undefined;
     } catch (error) {
-      failedAt = lookedAt;
+      failedAt = checkedAt;
       report('trust_unreadable', messageOf(error));
     }
   };
 
   return {
     operators() {
-      look();
+      refresh();
       return failedAt === undefined ? keys.filter(({ role }) => role === 'operator') : [];
     },
     listedKeys() {
-      if (performance.now() - lookedAt > LOOK_MS) look();
+      if (performance.now() - checkedAt > CHECK_INTERVAL_MS) refresh();
       return keys;
     },
   };

@@ -1,7 +1,6 @@
 import { createPrivateKey, generateKeyPairSync, type KeyObject } from 'node:crypto';
-import { existsSync, mkdirSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { Type } from '@sinclair/typebox';
+import { existsSync, statSync } from 'node:fs';
+import { type Static, Type } from '@sinclair/typebox';
 import { InterlockError, messageOf } from '../../core/errors.js';
 import { type Role, type TrustedKey, TrustedKeySchema, validAt } from '../../core/protocol/keyring.js';
 import { keyId, type Signer, signerFromSeed } from '../../core/protocol/signing.js';
@@ -11,9 +10,10 @@ import { YamlFile } from '../../os/yaml-file.js';
 import { layout, writeWhole } from '../files.js';
 import { parseInstant, TIME_HINT } from '../time.js';
 
-const Moment = Type.Optional(Type.String());
+const Instant = Type.Optional(Type.String());
 const Owner = Type.String({ pattern: '^[A-Za-z][A-Za-z0-9_]{0,63}$' });
-const Entry = closed({ ...TrustedKeySchema.properties, owner: Owner, not_before: Moment, not_after: Moment });
+const Entry = closed({ ...TrustedKeySchema.properties, owner: Owner, not_before: Instant, not_after: Instant });
+type Entry = Static<typeof Entry>;
 export const TrustSchema = closed({ schema_version: Type.Literal(1), keys: Type.Array(Entry) });
 
 const EMPTY = `# Public keys. Operators sign bundles and revocations, and are trusted by this file alone; the other keys take
@@ -25,20 +25,26 @@ keys: []
 export function readTrust(dir: string): TrustedKey[] {
   const file = new YamlFile(layout.trust(dir));
   file.refuse(problemsIn(file.value, TrustSchema));
-  const problems: Problem[] = [];
-  const seen = new Set<unknown>();
-  const keys = (file.value as { keys: Record<string, string>[] }).keys.map((entry, index) => {
-    const key: Record<string, unknown> = { ...entry };
-    if (seen.has(key.public_key)) problems.push({ path: ['keys', index], message: 'this key is listed twice' });
-    seen.add(key.public_key);
-    for (const field of ['not_before', 'not_after'].filter((field) => field in entry)) {
-      key[field] = parseInstant(entry[field] as string);
-      if (key[field] === undefined) problems.push({ path: ['keys', index, field], message: TIME_HINT });
+  const entries = (file.value as { keys: Entry[] }).keys;
+  file.refuse([...entryProblems(entries)]);
+  return entries.map(({ not_before, not_after, ...key }) => ({
+    ...key,
+    ...(not_before !== undefined && { not_before: parseInstant(not_before) }),
+    ...(not_after !== undefined && { not_after: parseInstant(not_after) }),
+  }));
+}
+
+function* entryProblems(entries: Entry[]): Generator<Problem> {
+  const seen = new Set<string>();
+  for (const [index, entry] of entries.entries()) {
+    if (seen.has(entry.public_key)) yield { path: ['keys', index], message: 'this key is listed twice' };
+    seen.add(entry.public_key);
+    for (const field of ['not_before', 'not_after'] as const) {
+      const text = entry[field];
+      if (text === undefined || parseInstant(text) !== undefined) continue;
+      yield { path: ['keys', index, field], message: TIME_HINT };
     }
-    return key as TrustedKey;
-  });
-  file.refuse(problems);
-  return keys;
+  }
 }
 
 export function operatorsOf(dir: string): TrustedKey[] {
@@ -50,7 +56,10 @@ function signerOf(key: KeyObject): Signer {
   return signerFromSeed(Buffer.from(key.export({ format: 'jwk' }).d as string, 'base64url'));
 }
 
-/** Makes a key and lists it. With `retireAt`, the owner's other keys end then. Gives the new key's id. Call it within `changeFolder`. */
+/**
+ * Makes a key, lists it and returns its id. With `retireAt`, the owner's other keys end at that time.
+ * Call it within `changeFolder`.
+ */
 export function addKey(dir: string, role: Role, owner: string, retireAt?: number): string {
   const [problem] = problemsIn(owner, Owner);
   if (problem) throw new InterlockError('usage', `the owner "${owner}" ${problem.message}`);
@@ -58,13 +67,13 @@ export function addKey(dir: string, role: Role, owner: string, retireAt?: number
   const { document } = new YamlFile(layout.trust(dir));
   for (const [index, key] of readTrust(dir).entries()) {
     if (retireAt === undefined || key.role !== role || key.owner !== owner) continue;
-    if (retireAt < (key.not_after ?? Infinity))
+    if (retireAt < (key.not_after ?? Infinity)) {
       document.setIn(['keys', index, 'not_after'], new Date(retireAt).toISOString());
+    }
   }
   const { privateKey } = generateKeyPairSync('ed25519');
   const { kid, publicKey } = signerOf(privateKey);
   const file = layout.key(dir, owner, kid);
-  mkdirSync(dirname(file), { recursive: true });
   writeWhole(file, privateKey.export({ type: 'pkcs8', format: 'pem' }) as string, 0o600);
   document.addIn(['keys'], document.createNode({ role, owner, public_key: publicKey }));
   writeWhole(layout.trust(dir), document.toString({ collectionStyle: 'block' }));
@@ -73,29 +82,28 @@ export function addKey(dir: string, role: Role, owner: string, retireAt?: number
 
 /**
  * The newest listed key of a role, and of an owner if given, that is valid and whose private half is in this folder.
- * `orEnded` settles for one out of date: an adapter that can sign nothing must still start, and stop its targets.
+ * `orExpired` accepts one that is out of date: an adapter that can sign nothing must still start, and stop its targets.
  */
 export function loadSigner(
   dir: string,
   keys: readonly TrustedKey[],
   role: Role,
   owner?: string,
-  orEnded = false,
+  orExpired = false,
 ): Signer {
-  const fileOf = (key: TrustedKey) => layout.key(dir, key.owner, keyId(key.public_key));
+  const fileOf = (key: TrustedKey): string => layout.key(dir, key.owner, keyId(key.public_key));
   const here = keys.filter((key) => key.role === role && (owner ?? key.owner) === key.owner && existsSync(fileOf(key)));
-  const key = here.findLast((key) => validAt(key, Date.now())) ?? (orEnded ? here.at(-1) : undefined);
+  const key = here.findLast((key) => validAt(key, Date.now())) ?? (orExpired ? here.at(-1) : undefined);
   if (!key) {
-    const [who, folder] = [owner && owner !== role ? `${role} ${owner}` : role, dirname(layout.key(dir, '', ''))];
+    const who = owner && owner !== role ? `${role} ${owner}` : role;
     const fix = 'Copy it here, or make one with `interlock key add` and build the bundle again';
-    throw new InterlockError(
-      'unreadable',
-      `${folder}: there is no private key for the ${who} that is valid now. ${fix}`,
-    );
+    const message = `${layout.keys(dir)}: there is no private key for the ${who} that is valid now. ${fix}`;
+    throw new InterlockError('unreadable', message);
   }
   const file = fileOf(key);
-  if (statSync(file).mode & 0o077)
+  if (statSync(file).mode & 0o077) {
     throw new InterlockError('refused', `${file}: others can read it. Run chmod 600 on it`);
+  }
   const text = readText(file, 'Run this as the user who owns the key');
   try {
     const signer = signerOf(createPrivateKey(text));

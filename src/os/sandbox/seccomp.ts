@@ -8,10 +8,30 @@ interface Ban {
   when?: [argument: number, test: number, value: number];
 }
 
-const [LOAD, EQUALS, AT_LEAST, HAS_ANY, RETURN] = [0x20, 0x15, 0x35, 0x45, 0x06];
-const [ALLOW, FAIL, KILL] = [0x7fff_0000, 0x0005_0000, 0x8000_0000];
-const [NUMBER_AT, ARCH_AT, ARGUMENTS_AT] = [0, 4, 16];
-const [SET_ID, CLONE_NEWUSER, AF_VSOCK, X32] = [0o6000, 0x1000_0000, 40, 0x4000_0000];
+// BPF operations.
+const LOAD = 0x20;
+const EQUALS = 0x15;
+const AT_LEAST = 0x35;
+const HAS_ANY = 0x45;
+const RETURN = 0x06;
+
+// What a filter returns: SECCOMP_RET_ALLOW, SECCOMP_RET_ERRNO and SECCOMP_RET_KILL_PROCESS.
+const ALLOW = 0x7fff_0000;
+const FAIL = 0x0005_0000;
+const KILL = 0x8000_0000;
+
+// Offsets in `struct seccomp_data`.
+const NUMBER_AT = 0;
+const ARCH_AT = 4;
+const ARGUMENTS_AT = 16;
+
+/** The setuid and setgid bits of a mode. */
+const SET_ID = 0o6000;
+const CLONE_NEWUSER = 0x1000_0000;
+const AF_VSOCK = 40;
+/** The calls of the x32 ABI have numbers from here on, and would get past the bans. */
+const X32 = 0x4000_0000;
+
 const ARCHES: Record<string, { audit: number; column: 0 | 1 }> = {
   x64: { audit: 0xc000_003e, column: 0 },
   arm64: { audit: 0xc000_00b7, column: 1 },
@@ -62,15 +82,9 @@ export function seccompFilter(): Buffer | undefined {
   ];
   for (const { call, when } of Object.values(BANS)) {
     const number = call[arch.column];
-    const verdict: Instruction[] = when
-      ? [
-          [LOAD, ARGUMENTS_AT + 8 * when[0]],
-          [when[1], when[2], 0, 1],
-          [RETURN, FAIL | constants.errno.EPERM],
-          [RETURN, ALLOW],
-        ]
-      : [[RETURN, FAIL | constants.errno.ENOSYS]];
-    if (number !== undefined) program.push([EQUALS, number, 0, verdict.length], ...verdict);
+    if (number === undefined) continue;
+    const ban = instructionsFor(when);
+    program.push([EQUALS, number, 0, ban.length], ...ban);
   }
   program.push([RETURN, ALLOW]);
   const words = program.flatMap(([code, constant, ifTrue = 0, ifFalse = 0]) => [
@@ -78,4 +92,15 @@ export function seccompFilter(): Buffer | undefined {
     constant,
   ]);
   return Buffer.from(Uint32Array.from(words).buffer);
+}
+
+function instructionsFor(when: Ban['when']): Instruction[] {
+  if (!when) return [[RETURN, FAIL | constants.errno.ENOSYS]];
+  const [argument, test, value] = when;
+  return [
+    [LOAD, ARGUMENTS_AT + 8 * argument],
+    [test, value, 0, 1],
+    [RETURN, FAIL | constants.errno.EPERM],
+    [RETURN, ALLOW],
+  ];
 }
