@@ -8,7 +8,7 @@ import { LOOPBACK_ENV } from '../dist/ros2/drivers/loopback.js';
 import { writeKeystore } from '../dist/sros2/keystore/write.js';
 import { sourcedRmw } from '../test/ros2/support/rmw.js';
 import { Deployment, PROPOSALS, smallManifest } from '../test/support/deployment.js';
-import { killWithChildren, scratch, start, until } from '../test/support/process.js';
+import { killWithChildren, nodeProcessOf, scratch, start, until } from '../test/support/process.js';
 
 const env = { ...process.env, ...LOOPBACK_ENV };
 const here = (file) => fileURLToPath(new URL(file, import.meta.url));
@@ -113,8 +113,9 @@ export async function interlock(driver, { durability = 'synced', mode = 'periodi
   };
 }
 
-/** A process's resident memory, and the CPU time of all its threads. */
-export function usage({ pid }) {
+/** A node's resident memory, and the CPU time of all its threads. An adapter's supervisor is not counted. */
+export function usage(node) {
+  const { pid } = nodeProcessOf(node);
   const kilobytes = (key) => Number(readFileSync(`/proc/${pid}/status`, 'utf8').match(`${key}:\\s*(\\d+)`)[1]);
   const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
   return {

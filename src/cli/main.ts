@@ -8,7 +8,7 @@ import { splitRosArgs } from './options.js';
 import type { Define } from './verb.js';
 
 const VERBS =
-  'demo init bundle key runtime adapter doctor audit who-can can diff keystore policy pause resume approve revoke log'.split(
+  'demo init bundle key up runtime adapter doctor audit who-can can diff keystore policy pause resume approve revoke log'.split(
     ' ',
   );
 

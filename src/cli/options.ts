@@ -21,6 +21,17 @@ export function withNodeOptions(command: Command): Command {
     .addHelpText('after', '\nROS 2 arguments may follow --ros-args. They must agree with the signed manifest.');
 }
 
+export function withHttpOptions(command: Command): Command {
+  return command
+    .option('--http-host <address>', 'where to serve the read-only status', '127.0.0.1')
+    .option('--http-port <n>', '9466 by default, or any free port if that is taken; 0 for any', wholeNumber);
+}
+
+/** The arguments to Node that run `interlock` with these words, and with the Node options that this process has. */
+export function interlockArgs(words: string[]): string[] {
+  return [...process.execArgv, process.argv[1] as string, ...words];
+}
+
 /** Splits a command line at `--ros-args`. */
 export function splitRosArgs(argv = process.argv): { own: string[]; rosArgs: string[] } {
   const at = argv.indexOf('--ros-args');

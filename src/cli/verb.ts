@@ -4,6 +4,12 @@ import { printable, printableJson } from '../core/printable.js';
 /** Each file in `verbs/` exports one of these, and is imported only when its verb is called or listed. */
 export type Define = (command: Command) => void;
 
+/** The options of a verb that works on a deployment folder. */
+export interface FolderOptions {
+  dir: string;
+  json?: boolean;
+}
+
 /** Gives a command what every verb has: a description, an example under `--help`, and `--json`. */
 export function describe(command: Command, description: string, example: string): Command {
   return command

@@ -14,6 +14,11 @@ export class InterlockError extends Error {
   }
 }
 
+/** An error that was not foreseen counts as `unreadable`. */
+export function errorCodeOf(error: unknown): ErrorCode {
+  return error instanceof InterlockError ? error.code : 'unreadable';
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

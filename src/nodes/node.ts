@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import type { Domain } from '../core/domain.js';
 import { messageOf } from '../core/errors.js';
 import { consoleReporter, type Report } from '../os/reporter.js';
@@ -24,7 +23,9 @@ export interface RunningNode {
 /** Undoes a node's start in reverse order, once, whether it is closed or fails. */
 export class Lifetime implements RunningNode {
   readonly stopped: Promise<void>;
+  /** Set as soon as the node is closed or fails. */
   ending = false;
+  /** It was a failure that began the end. */
   failed = false;
   readonly #steps: (() => unknown)[] = [];
   #end!: (error?: unknown) => void;
@@ -52,7 +53,7 @@ export class Lifetime implements RunningNode {
   }
 
   readonly fail = (error: unknown): void => {
-    this.failed ||= !this.ending;
+    if (!this.ending) this.failed = true;
     this.ending = true;
     this.#end(error);
   };
@@ -71,16 +72,29 @@ export class Lifetime implements RunningNode {
 
   async #unwind(error: unknown): Promise<void> {
     for (const step of this.#steps.reverse()) {
-      await (async () => step())().catch((trouble) => this.report('shutdown_error', messageOf(trouble)));
+      try {
+        await step();
+      } catch (stepError) {
+        this.report('shutdown_error', messageOf(stepError));
+      }
     }
     if (error !== undefined) throw error;
   }
 }
 
-/** V8 sizes its heap for throughput on a server. This keeps a node small, and each collection short. */
-function keepHeapSmall(): void {
-  setFlagsFromString('--semi-space-growth-factor=1');
-  setFlagsFromString('--heap-growing-percent=50');
+/** Resolves when the process is told to stop, and rejects on an uncaught error. */
+export function whenInterrupted(): Promise<void> {
+  const interrupted = new Promise<void>((resolve, reject) => {
+    // These stay attached: `ros2 launch` and the terminal both send SIGINT, and the second must not cut the stop short.
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => resolve());
+    // A process that was forked, as in the demo, does not outlive its parent.
+    process.on('disconnect', () => resolve());
+    process.channel?.unref();
+    process.on('uncaughtException', reject);
+  });
+  // The caller may be busy with a start, and look at this only afterwards.
+  interrupted.catch(() => {});
+  return interrupted;
 }
 
 /** Runs a node as a process's whole work: it prints events, and stops in good order on a signal or an uncaught error. */
@@ -89,18 +103,8 @@ export async function runNode(
   json: boolean,
   start: (report: Report) => Promise<RunningNode>,
 ): Promise<void> {
-  keepHeapSmall();
-  // Starting a thread puts V8's growth factor back.
-  process.on('worker', (worker) => worker.once('online', keepHeapSmall));
   const { report, flush } = consoleReporter(name, json);
-  const interrupted = new Promise<void>((resolve, reject) => {
-    // These stay attached: `ros2 launch` and the terminal both send SIGINT, and the second must not cut the stop short.
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => resolve());
-    // A node that was forked, as in the demo, does not outlive its parent.
-    process.on('disconnect', () => resolve()).channel?.unref();
-    process.on('uncaughtException', reject);
-  });
-  interrupted.catch(() => {});
+  const interrupted = whenInterrupted();
   try {
     const node = await start(report);
     await Promise.race([interrupted, node.stopped]).finally(() => node.close());

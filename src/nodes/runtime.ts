@@ -17,9 +17,12 @@ import { Domains } from './domains.js';
 import { Endpoints } from './endpoints.js';
 import { Lifetime, type NodeSettings, type RunningNode, runNode } from './node.js';
 import { reportRecord } from './report-record.js';
+import { SupervisorClient } from './supervisor/client.js';
 
 const FOLDER_POLL_MS = 100;
 const HEALTH_MS = 1000;
+/** The adapters stop their targets long before this, so the runtime has time to come out of a stall. */
+const FROZEN_AFTER_MS = 10_000;
 
 export interface RuntimeSettings extends NodeSettings {
   httpHost?: string;
@@ -113,4 +116,11 @@ export async function startRuntime(settings: RuntimeSettings): Promise<RunningNo
 /** Runs the runtime until the process is told to stop. */
 export function runRuntime(settings: RuntimeSettings & { json?: boolean }): Promise<void> {
   return runNode('runtime', settings.json ?? false, (report) => startRuntime({ report, ...settings }));
+}
+
+/** Runs the runtime in a process that a supervisor has started. */
+export function runSupervisedRuntime(settings: RuntimeSettings & { json?: boolean }): Promise<void> {
+  const client = new SupervisorClient();
+  client.answerHeartbeats(FROZEN_AFTER_MS);
+  return client.run('runtime', settings.json ?? false, (report) => startRuntime({ report, ...settings }));
 }

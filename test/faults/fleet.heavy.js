@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TWIST } from '../support/deployment.js';
+import { nodeProcessOf } from '../support/process.js';
 import { fleetManifest, startFleet } from './fleet.js';
 import { checkCommands, deployments, residentMb, verifiedLog } from './robot.js';
 
@@ -34,7 +35,8 @@ describe('a fleet', () => {
     // A process is slow until its code is compiled.
     await sleep(400 * ADAPTERS);
 
-    const cpu = () => [runtime, adapters.adapter0].map(cpuSeconds);
+    const adapter = nodeProcessOf(adapters.adapter0);
+    const cpu = () => [runtime, adapter].map(cpuSeconds);
     const [from, before] = [Date.now(), cpu()];
     await sleep(SECONDS * 1000);
     const [to, after] = [Date.now(), cpu()];
@@ -49,7 +51,7 @@ describe('a fleet', () => {
     const percentile = (share) => Math.round(delays[Math.floor(delays.length * share)]);
     console.log(`      ${Math.round((delays.length * 1000) / (to - from))} commands/s, p50 ${percentile(0.5)} ms, p99 ${percentile(0.99)} ms
       runtime: ${runtimeCpu}% of a core, at most ${residentMb(runtime, 'VmHWM')} MB
-      an adapter: ${adapterCpu}% of a core, at most ${residentMb(adapters.adapter0, 'VmHWM')} MB`);
+      an adapter: ${adapterCpu}% of a core, at most ${residentMb(adapter, 'VmHWM')} MB`);
 
     await rival.listeners(sick.base.topic, TWIST);
     assert.equal((await deployment.unhealthy('bypass_detected')).id, sick.id);

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
+import { childrenOf } from '../support/process.js';
 import { checkAccount, deployments, FORBIDDEN, startRobot } from './robot.js';
 
 const KILLS = Number(process.env.FAULT_KILLS ?? 8);
@@ -16,7 +17,7 @@ describe('SIGKILL under load', () => {
     this.timeout(60_000 + KILLS * 20_000);
     const deployment = await create();
     const robot = await startRobot(deployment, { speeds: [...Array(99).fill(0.1), FORBIDDEN], everyMs: 4 });
-    // One kill in four does not wait for recovery, so that it lands in a start or in a guard's stop.
+    // One kill in four does not wait for recovery, so that it lands in a start or in a supervisor's stop.
     const kill = fc.record({
       node: fc.constantFrom('runtime', 'adapter'),
       afterMs: fc.nat(700),
@@ -29,8 +30,13 @@ describe('SIGKILL under load', () => {
       for (const name in COMMANDS)
         assert.equal(robot[name].exitCode, null, `before kill ${index}: ${robot[name].output}`);
       for (const name in COMMANDS) assert.equal(robot[name].signalCode, null, robot[name].output);
-      robot[node].kill('SIGKILL');
-      await once(robot[node], 'exit');
+      // Every other kill is of the adapter's own process, if it has started. Its supervisor then ends after the stop.
+      const [own] = node === 'adapter' && index % 2 === 1 ? childrenOf(robot.adapter) : [];
+      if (own) process.kill(own, 'SIGKILL');
+      else {
+        robot[node].kill('SIGKILL');
+        await once(robot[node], 'exit');
+      }
       await sleep(RESPAWN_MS);
       robot[node] = deployment.spawn(...COMMANDS[node]);
     }

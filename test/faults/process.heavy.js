@@ -1,12 +1,11 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PROPOSALS, TWIST } from '../support/deployment.js';
-import { childrenOf, start, until } from '../support/process.js';
+import { ADAPTER_PROCESSES, childrenOf, isRunning, nodeProcessOf, start, until } from '../support/process.js';
 import { AFTER_MS, checkAccount, copyOf, deployments, proposer, residentMb, says, startRobot } from './robot.js';
 
-const isRunning = (pid) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
 const reasons = (receipts) => receipts.map(({ reason }) => reason);
 
 describe('a paused or killed process', () => {
@@ -31,28 +30,33 @@ describe('a paused or killed process', () => {
     assert.ok(reasons(receipts).includes('STOP_TIMEOUT'));
   });
 
-  it('stops a best-effort base for a frozen or killed adapter, with no launcher', async () => {
-    const deployment = await create();
-    const robot = await startRobot(deployment, { qos: { reliable: false } });
-    const causes = { SIGSTOP: 'ADAPTER_FROZEN', SIGKILL: 'ADAPTER_DIED' };
-    for (const [signal, cause] of Object.entries(causes)) {
-      for (let round = 0; round < Number(process.env.FAULT_ROUNDS ?? 1); round++) {
-        const { adapter, base } = robot;
-        const [[guard], since] = [childrenOf(adapter), Date.now()];
-        const megabytes = residentMb({ pid: guard });
-        adapter.kill(signal);
-        console.log(`      ${signal}: stopped after ${await base.stops(since)} ms by a guard of ${megabytes} MB`);
-        await adapter.exited;
-        await until(() => !isRunning(guard), 'the guard to leave');
-        assert.match(adapter.output, new RegExp(`guard: ${cause}`));
-        assert.equal(base.last.message.linear.x, 0);
-        robot.adapter = await deployment.startAdapter();
-        await base.moves();
+  for (const [which, processOf] of Object.entries(ADAPTER_PROCESSES)) {
+    it(`stops a best-effort base when an adapter has ${which} frozen or killed, with no launcher`, async () => {
+      const deployment = await create();
+      const robot = await startRobot(deployment, { qos: { reliable: false } });
+      const causes = { SIGSTOP: 'ADAPTER_FROZEN', SIGKILL: 'ADAPTER_DIED' };
+      for (const [signal, cause] of Object.entries(causes)) {
+        for (let round = 0; round < Number(process.env.FAULT_ROUNDS ?? 1); round++) {
+          const { adapter, base } = robot;
+          const pids = [adapter.pid, ...childrenOf(adapter)];
+          const megabytes = residentMb(adapter);
+          const since = Date.now();
+          processOf(adapter).kill(signal);
+          console.log(
+            `      ${signal}: stopped after ${await base.stops(since)} ms; the supervisor took ${megabytes} MB`,
+          );
+          await adapter.exited;
+          await until(() => !pids.some(isRunning), 'both processes to leave');
+          assert.match(adapter.output, new RegExp(`stopping_targets: ${cause}`));
+          assert.equal(base.last.message.linear.x, 0);
+          robot.adapter = await deployment.startAdapter();
+          await base.moves();
+        }
       }
-    }
-    const { receipts } = await checkAccount(deployment, robot);
-    for (const cause of Object.values(causes)) assert.ok(reasons(receipts).includes(`STOP_${cause}`));
-  });
+      const { receipts } = await checkAccount(deployment, robot);
+      for (const cause of Object.values(causes)) assert.ok(reasons(receipts).includes(`STOP_${cause}`));
+    });
+  }
 
   it('repeats its first stop for a best-effort base, which can miss one', async () => {
     const deployment = await create();
@@ -63,28 +67,35 @@ describe('a paused or killed process', () => {
     await until(() => base.heard('/cmd_vel').length > 1, 'the stops');
   });
 
-  it('spares an adapter that is slow for a moment or paused at rest, and leaves no guard behind', async () => {
-    const deployment = await create();
-    const robot = await startRobot(deployment);
-    const { adapter, planner, base } = robot;
-    const pause = async (milliseconds, meanwhile) => {
-      adapter.kill('SIGSTOP');
-      await meanwhile?.();
-      await sleep(milliseconds);
-      adapter.kill('SIGCONT');
-      await base.moves();
-    };
-    await pause(300);
-    await planner.rest(PROPOSALS);
-    await base.staysStopped(AFTER_MS);
-    await pause(2500, () => planner.drive(PROPOSALS, [0.1], 20));
-    await says(adapter, /process_stalled/);
-    assert.ok(reasons((await checkAccount(deployment, robot)).receipts).includes('EXPIRED'));
-    const [guard] = childrenOf(adapter);
-    assert.equal(await adapter.stop(), 0);
-    assert.ok(!isRunning(guard));
-    assert.doesNotMatch(adapter.output, /guard/);
-  });
+  for (const [which, processOf] of Object.entries(ADAPTER_PROCESSES)) {
+    it(`spares an adapter that has ${which} slow for a moment or paused at rest, and leaves nothing behind`, async () => {
+      const deployment = await create();
+      const robot = await startRobot(deployment);
+      const { adapter, planner, base } = robot;
+      const paused = processOf(adapter);
+      const pause = async (milliseconds, meanwhile) => {
+        paused.kill('SIGSTOP');
+        await meanwhile?.();
+        await sleep(milliseconds);
+        paused.kill('SIGCONT');
+        await base.moves();
+      };
+      await pause(300);
+      await planner.rest(PROPOSALS);
+      await base.staysStopped(AFTER_MS);
+      await pause(2500, async () => {
+        // An adapter takes a second to notice that its supervisor is paused, and then waits with it.
+        if (paused === adapter) await sleep(1500);
+        await planner.drive(PROPOSALS, [0.1], 20);
+      });
+      await says(adapter, /process_stalled/);
+      assert.ok(reasons((await checkAccount(deployment, robot)).receipts).includes('EXPIRED'));
+      const { pid } = nodeProcessOf(adapter);
+      assert.equal(await adapter.stop(), 0);
+      assert.ok(!isRunning(pid));
+      assert.doesNotMatch(adapter.output, /stopping_targets|supervisor/);
+    });
+  }
 
   it("stops the target of a user's adapter whose enact never returns", async () => {
     const deployment = await create();

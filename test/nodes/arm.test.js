@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { until } from '../support/process.js';
+import { ADAPTER_PROCESSES, until } from '../support/process.js';
 import { logged, onBothDrivers, shutDown } from './support.js';
 import { drivers, ESTOP, fromTemplate } from './template.js';
 
@@ -97,14 +97,16 @@ onBothDrivers('the arm template', (driver) => {
   });
 
   for (const [signal, cause] of Object.entries({ SIGKILL: 'ADAPTER_DIED', SIGSTOP: 'ADAPTER_FROZEN' })) {
-    it(`cancels the goals of an adapter after ${signal}, without waiting for the longest trajectory`, async () => {
-      await underWay();
-      await gripping();
-      adapter.kill(signal);
-      await until(() => !moving() && !moving(FINGERS), 'both goals to be cancelled', 20_000);
-      await adapter.exited;
-      assert.match(adapter.output, new RegExp(cause));
-      adapter = await deployment.startAdapter('arm_adapter');
-    });
+    for (const [which, processOf] of Object.entries(ADAPTER_PROCESSES)) {
+      it(`cancels the goals of an adapter after ${signal} of ${which}, without waiting for the longest trajectory`, async () => {
+        await underWay();
+        await gripping();
+        processOf(adapter).kill(signal);
+        await until(() => !moving() && !moving(FINGERS), 'both goals to be cancelled', 20_000);
+        await adapter.exited;
+        assert.match(adapter.output, new RegExp(cause));
+        adapter = await deployment.startAdapter('arm_adapter');
+      });
+    }
   }
 });

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { layout } from '../../dist/deployment/files.js';
 import { PROPOSALS, TWIST, twist } from '../support/deployment.js';
-import { until } from '../support/process.js';
+import { ADAPTER_PROCESSES, until } from '../support/process.js';
 import { logged, onBothDrivers, refusalOf } from './support.js';
 import { Base, ESTOP, TELEOP } from './template.js';
 
@@ -63,14 +63,16 @@ onBothDrivers("the mobile-base template's stops", (driver) => {
   });
 
   for (const [signal, cause] of Object.entries({ SIGKILL: 'ADAPTER_DIED', SIGSTOP: 'ADAPTER_FROZEN' })) {
-    it(`stops the base through the guard after ${signal}, and drives on with a new adapter`, async () => {
-      robot.adapter.kill(signal);
-      await robot.adapter.exited;
-      assert.match(robot.adapter.output, new RegExp(`safe_action: base.velocity: ${cause}`));
-      await robot.reaches(0);
-      robot.adapter = await robot.deployment.startAdapter();
-      await robot.reaches(0.2);
-    });
+    for (const [which, processOf] of Object.entries(ADAPTER_PROCESSES)) {
+      it(`stops the base after ${signal} of ${which}, and drives on with a new adapter`, async () => {
+        processOf(robot.adapter).kill(signal);
+        await robot.adapter.exited;
+        assert.match(robot.adapter.output, new RegExp(`safe_action: base.velocity: ${cause}`));
+        await robot.reaches(0);
+        robot.adapter = await robot.deployment.startAdapter();
+        await robot.reaches(0.2);
+      });
+    }
   }
 
   it('stops at once with the ledger locked', async () => {

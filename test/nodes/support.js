@@ -31,7 +31,7 @@ export function onBothDrivers(title, suite) {
 /** Whether DDS refused an endpoint on this name. A wrong type or a fault in the test is another error. */
 export const refusalOf = (name) => (error) => error.code === 'refused' && error.message.includes(name);
 
-/** In good order, since a killed adapter's guard would go on for seconds. */
+/** In good order, since the stop after a killed adapter would go on for seconds. */
 export const shutDown = ({ processes }) => Promise.all(processes.map((child) => child.stop()));
 
 /** Gives a function that makes deployments, which are stopped when the suite ends. */

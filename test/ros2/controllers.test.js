@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
 import { drivers, ESTOP, fromTemplate } from '../nodes/template.js';
-import { until } from '../support/process.js';
+import { nodeProcessOf, until } from '../support/process.js';
 import { ros2, says } from './support/ros.js';
 
 const JOINTS = [1, 2, 3, 4, 5, 6].map((number) => `joint_${number}`);
@@ -99,8 +99,10 @@ describe('the arm template on joint_trajectory_controller', function () {
     'the e-stop': () => button.sense(...ESTOP, { data: true }, { everyMs: 10 }),
     "the e-stop's silence": () => button.sense(...ESTOP),
     'a killed runtime': () => runtime.kill('SIGKILL'),
-    'a killed adapter': () => adapter.kill('SIGKILL'),
-    'a frozen adapter': () => adapter.kill('SIGSTOP'),
+    'a killed adapter': () => nodeProcessOf(adapter).kill('SIGKILL'),
+    'a frozen adapter': () => nodeProcessOf(adapter).kill('SIGSTOP'),
+    "the adapter's killed supervisor": () => adapter.kill('SIGKILL'),
+    "the adapter's frozen supervisor": () => adapter.kill('SIGSTOP'),
   };
   for (const [name, interrupt] of Object.entries(INTERRUPTIONS)) {
     it(`holds its position on ${name}`, async () => {

@@ -51,7 +51,7 @@ function manifestWithServers() {
 const propose = (deployment, topic, x) =>
   ros2(deployment, '/planner', 'topic', 'pub', '-r', '10', topic, TWIST, `{linear: {x: ${x}}}`);
 const pidsOf = ({ output }, node) =>
-  [...output.matchAll(RegExp(`${node}-\\d+\\]: process started with pid .(\\d+)`, 'g'))].map(([, pid]) => Number(pid));
+  [...output.matchAll(RegExp(`supervisor started: ${node} has pid (\\d+)`, 'g'))].map(([, pid]) => Number(pid));
 const stops = (base) => until(() => base.printed.endsWith('drive 0.0\n'), 'the base to be stopped');
 
 describe('ROS 2 bringup', () => {
@@ -193,11 +193,18 @@ describe('ROS 2 bringup', () => {
         await until(() => /drive 0\.0\n[\s\S]*drive 0\.5\n/.test(base.printed), 'a stop, and then commands');
       });
 
+      it('restarts a killed supervisor, and the robot drives again', async () => {
+        process.kill(Number(/interlock-\d+\]: process started with pid .(\d+)/.exec(nodes.output)[1]), 'SIGKILL');
+        base.printed = '';
+        await until(() => /drive 0\.0\n[\s\S]*drive 0\.5\n/.test(base.printed), 'a stop, and then commands');
+      });
+
       it('stops the robot on Ctrl-C, and leaves no process', async () => {
         await until(() => base.printed.endsWith('drive 0.5\n'));
         assert.equal(await nodes.stop('SIGINT'), 0);
         await stops(base);
-        assert.equal(nodes.output.match(/process has finished cleanly/g).length, 2);
+        assert.equal(nodes.output.match(/supervisor ended: \w+ exited with status 0/g).length, 2);
+        assert.equal(nodes.output.match(/process has finished cleanly/g).length, 1);
       });
     });
   }

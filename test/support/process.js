@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { attempt } from '../../dist/core/errors.js';
 import { TEST_MS } from './time-limit.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -17,22 +18,36 @@ process.on('exit', () => {
   for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
 });
 
-/** The pids of a running process's children, such as an adapter's guard. */
-export function childrenOf({ pid, exitCode, signalCode }) {
+/** The pids of a running process's children, such as a supervisor's nodes. */
+export function childrenOf({ pid, exitCode = null, signalCode = null }) {
   if (pid === undefined || exitCode !== null || signalCode !== null) return [];
   return readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number);
 }
 
-/** Children first, so that a guard does not answer its adapter's death. */
+/** The process that does a node's work. That of `interlock adapter` is a child of the one that was started. */
+export function nodeProcessOf(child) {
+  const pid = child.spawnargs.includes('adapter') ? childrenOf(child)[0] : child.pid;
+  return { pid, kill: (signal) => process.kill(pid, signal) };
+}
+
+/** The two processes of `interlock adapter`, either of which may be killed or frozen. */
+export const ADAPTER_PROCESSES = { 'its supervisor': (child) => child, 'its own process': nodeProcessOf };
+
+export function isRunning(pid) {
+  return attempt(() => !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'))) ?? false;
+}
+
+/** Pauses a process and all its descendants, and gives their pids. Any of them may end meanwhile. */
+function pauseTree(pid) {
+  attempt(() => process.kill(pid, 'SIGSTOP'));
+  return [pid, ...(attempt(() => childrenOf({ pid })) ?? []).flatMap(pauseTree)];
+}
+
+/** All are paused first, so that neither a supervisor nor its adapter answers the other's death. */
 export function killWithChildren(child) {
-  for (const pid of childrenOf(child)) {
-    try {
-      process.kill(pid, 'SIGKILL');
-    } catch {
-      // It has just ended.
-    }
+  if (child.pid !== undefined && child.exitCode === null && child.signalCode === null) {
+    for (const pid of pauseTree(child.pid).reverse()) attempt(() => process.kill(pid, 'SIGKILL'));
   }
-  child.kill('SIGKILL');
   return child.exited;
 }
 

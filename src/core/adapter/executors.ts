@@ -105,8 +105,10 @@ export class Executors {
   stopReachable(cause: string): boolean {
     let stoppedAll = true;
     for (const executor of this.#executors.values()) {
-      if (!executor.config.action.safe_action) executor.stopNewListeners();
-      else if (executor.subscriptionCount > 0) executor.stop(cause, { evenAtRest: true });
+      if (!executor.config.action.safe_action) {
+        executor.stop(cause);
+        executor.stopNewListeners();
+      } else if (executor.subscriptionCount > 0) executor.stop(cause, { evenAtRest: true });
       else stoppedAll = false;
       if (executor.owesCancel) stoppedAll = false;
     }
