@@ -28,8 +28,10 @@ export interface SourceFlags {
 
 export function withSourceFlags(command: Command): Command {
   const domain = domainOption('the DDS domain (default: ROS_DOMAIN_ID, or else 0 if the keystore leaves no doubt)');
+  // ROS 2 takes an empty variable for one that is not set.
+  if (process.env.ROS_DOMAIN_ID) domain.env('ROS_DOMAIN_ID');
   return command
-    .addOption(process.env.ROS_DOMAIN_ID ? domain.env('ROS_DOMAIN_ID') : domain)
+    .addOption(domain)
     .addOption(atOption())
     .option('--superseded <file>', 'older signed permissions that someone may have kept (repeatable)', repeated);
 }
@@ -37,7 +39,7 @@ export function withSourceFlags(command: Command): Command {
 /** Adds progress on standard error, about once a second, for a run that takes that long. */
 export function sourceOptions({ domain, at, superseded }: SourceFlags): SourceOptions {
   let next = performance.now() + 1000;
-  const onProgress = (done: number, total: number) => {
+  const onProgress = (done: number, total: number): void => {
     if (performance.now() < next) return;
     next = performance.now() + 1000;
     console.error(`interlock: read ${done} of ${total} enclaves`);

@@ -1,22 +1,14 @@
 // How a command ends. Node's own shutdown can wait for good on V8's compiler thread, which in turn waits for a garbage
 // collection that the ending thread will never run: https://github.com/nodejs/node/issues/54918
-import { fstatSync, writeFileSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { setFlagsFromString } from 'node:v8';
 import { libc } from '../os/libc.js';
+import { stdout } from './output.js';
 
 const exitAtOnce = libc.func('void _exit(int)');
 
-/** Worker threads that start after this use no compiler thread, so they can always end. The main thread keeps its own. */
-export function letThreadsEnd(): void {
-  setFlagsFromString('--no-concurrent-recompilation');
-}
-
 /** Makes a failure to write the output end the command with 2, and say so. */
-export function watchOutput(): void {
-  // Node's own stream takes a short write for a whole one, so a disk that fills in the last write would go unnoticed.
-  if (fstatSync(1).isFile()) process.stdout._write = writeAll;
-  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+export function exitOnOutputError(): void {
+  stdout.on('error', (error: NodeJS.ErrnoException) => {
     // `interlock log export | head` closes the pipe early, which is no error.
     if (error.code !== 'EPIPE') {
       console.error(`interlock: the output could not be written: ${error.message}`);
@@ -28,7 +20,7 @@ export function watchOutput(): void {
 
 /** Ends the process with `process.exitCode` once its output is written, whatever threads and handles are left. */
 export async function endProcess(): Promise<never> {
-  for (const stream of [process.stdout, process.stderr]) {
+  for (const stream of [stdout, process.stderr]) {
     if (stream.writableLength > 0) await new Promise((resolve) => stream.write('', resolve));
   }
   // A write that failed says so on a later turn.
@@ -40,14 +32,4 @@ function exit(): never {
   // This listener is the last, so every other one runs, and Node's shutdown does not.
   process.on('exit', (code) => exitAtOnce(code));
   process.exit();
-}
-
-function writeAll(chunk: Buffer, _encoding: string, done: (error?: Error) => void): void {
-  let failure: Error | undefined;
-  try {
-    writeFileSync(1, chunk);
-  } catch (error) {
-    failure = error as Error;
-  }
-  done(failure);
 }

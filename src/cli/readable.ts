@@ -19,5 +19,6 @@ function packedList(value: JsonObject): ArrayLike<number | bigint> | undefined {
   return ArrayBuffer.isView(unpacked) || Array.isArray(unpacked) ? (unpacked as ArrayLike<number | bigint>) : undefined;
 }
 
-const isBase64 = (text: unknown): boolean =>
-  typeof text === 'string' && Buffer.from(text, 'base64').toString('base64') === text;
+function isBase64(text: unknown): boolean {
+  return typeof text === 'string' && Buffer.from(text, 'base64').toString('base64') === text;
+}

@@ -5,11 +5,18 @@ import type { Json } from '../core/protocol/canonical.js';
 import type { LogRecord } from '../core/runtime/records.js';
 import { recordNumberOf } from '../core/runtime/records.js';
 import type { LogReader } from '../core/store/log.js';
-import { describeRecord, explain } from './describe-record.js';
+import { describeDecision, describeRecord } from './describe-record.js';
+import { print } from './output.js';
 import { readable } from './readable.js';
 import { answer } from './verb.js';
 
 const FILTERS = ['verdict', 'proposer', 'action', 'type'] as const;
+/** These are shown only when --type asks for them. */
+const BOOKKEEPING = ['state', 'claim', 'checkpoint'];
+const DEFAULT_LIMIT = 50;
+const FOLLOW_POLL_MS = 100;
+
+type NumberedRecord = LogRecord & { seq: number };
 
 export type ShowOptions = Partial<Record<(typeof FILTERS)[number] | 'reason', string>> & {
   since?: number;
@@ -19,37 +26,19 @@ export type ShowOptions = Partial<Record<(typeof FILTERS)[number] | 'reason', st
 };
 
 export async function showRecords(log: LogReader, options: ShowOptions): Promise<void> {
-  const { reason, since = 0, limit = since ? Infinity : 50 } = options;
-  const given = FILTERS.filter((key) => options[key] !== undefined);
-  // SQLite passes over most lines that cannot match, so that they are never parsed.
-  const containing = reason ?? (given[0] && `"${given[0]}":${JSON.stringify(options[given[0]])}`);
-  const matches = (record: LogRecord): boolean => {
-    const fields = record as unknown as Record<string, string | undefined>;
-    const bookkeeping = options.type === undefined && ['state', 'claim', 'checkpoint'].includes(record.type);
-    const reasoned = reason === undefined || fields.reason?.includes(reason);
-    return (
-      !bookkeeping && record.at >= since && Boolean(reasoned) && given.every((key) => fields[key] === options[key])
-    );
-  };
-  const print = (line: string, record: LogRecord) =>
-    console.log(
-      options.json ? printableJson(JSON.stringify(readable(JSON.parse(line)))) : printable(describeRecord(record)),
-    );
-
-  const { first, last } = log.range();
-  let [from, found] = [last + 1, 0];
-  for (const line of log.linesBack(first, last, containing)) {
-    const record: LogRecord & { seq: number } = JSON.parse(line);
-    if (found >= limit || record.at < since) break;
-    if (matches(record)) [from, found] = [record.seq, found + 1];
-  }
-  for (let to = last; ; [from, to] = [to + 1, log.range().last]) {
+  const containing = textOfEveryMatch(options);
+  let to = log.range().last;
+  let from = firstToShow(log, to, options);
+  for (;;) {
     for (const line of log.lines(from, to, containing)) {
       const record = JSON.parse(line);
-      if (matches(record)) print(line, record);
+      if (!matches(record, options)) continue;
+      print(options.json ? printableJson(JSON.stringify(readable(record))) : printable(describeRecord(record)));
     }
     if (!options.follow) return;
-    await sleep(100);
+    await sleep(FOLLOW_POLL_MS);
+    from = to + 1;
+    to = log.range().last;
   }
 }
 
@@ -57,23 +46,56 @@ export function showDecision(log: LogReader, id: string, options: { json?: boole
   const seq = recordNumberOf(id);
   const decision: LogRecord | null = JSON.parse(log.line(seq) ?? 'null');
   if (decision?.type !== 'decision' || decision.decision_id !== id) {
-    throw new InterlockError(
-      'refused',
-      `the log has no decision ${id}; \`interlock log show --type decision\` lists them`,
-    );
+    const hint = '`interlock log show --type decision` lists them';
+    throw new InterlockError('refused', `the log has no decision ${id}; ${hint}`);
   }
-  const sequel: LogRecord[] = [];
-  for (let [about, from] = [id, seq], open = decision.verdict !== 'deny'; open; ) {
-    open = false;
-    for (const line of log.lines(from + 1, log.range().last, `_id":${JSON.stringify(about)}`)) {
-      const record: LogRecord & { seq: number } = JSON.parse(line);
-      const { decision_id, request_id } = record as { decision_id?: string; request_id?: string };
-      if (decision_id !== about && request_id !== about) continue;
-      sequel.push(record);
-      // An approved request goes on under the id of the decision that followed it.
-      if (record.type === 'decision') [about, from, open] = [record.decision_id, record.seq, record.verdict !== 'deny'];
-      if (record.type === 'decision' || (record.type === 'receipt' && !record.deviation)) break;
-    }
+  const sequel = decision.verdict === 'deny' ? [] : sequelOf(log, id, seq);
+  answer(options, readable({ decision, sequel } as unknown as Json), () => describeDecision(decision, sequel));
+}
+
+/** SQLite passes over the lines without this text, so that most of those that cannot match are never parsed. */
+function textOfEveryMatch(options: ShowOptions): string | undefined {
+  if (options.reason !== undefined) return options.reason;
+  const key = FILTERS.find((each) => options[each] !== undefined);
+  return key && `"${key}":${JSON.stringify(options[key])}`;
+}
+
+function matches(record: LogRecord, options: ShowOptions): boolean {
+  const fields = record as unknown as Record<string, string | undefined>;
+  if (options.type === undefined && BOOKKEEPING.includes(record.type)) return false;
+  if (record.at < (options.since ?? 0)) return false;
+  if (options.reason !== undefined && !fields.reason?.includes(options.reason)) return false;
+  return FILTERS.every((key) => options[key] === undefined || fields[key] === options[key]);
+}
+
+/** Reads back from record `last` until the limit or --since is reached. Gives the number of the earliest match. */
+function firstToShow(log: LogReader, last: number, options: ShowOptions): number {
+  const since = options.since ?? 0;
+  const limit = options.limit ?? (since ? Infinity : DEFAULT_LIMIT);
+  let first = last + 1;
+  let found = 0;
+  for (const line of log.linesBack(log.range().first, last, textOfEveryMatch(options))) {
+    const record: NumberedRecord = JSON.parse(line);
+    if (found >= limit || record.at < since) break;
+    if (!matches(record, options)) continue;
+    first = record.seq;
+    found++;
   }
-  answer(options, readable({ decision, sequel } as unknown as Json), () => explain(decision, sequel));
+  return first;
+}
+
+/** The records about a decision that follow it, up to a receipt that shows no deviation. */
+function sequelOf(log: LogReader, id: string, seq: number): LogRecord[] {
+  const sequel: NumberedRecord[] = [];
+  for (const line of log.lines(seq + 1, log.range().last, `_id":${JSON.stringify(id)}`)) {
+    const record: NumberedRecord = JSON.parse(line);
+    const { decision_id, request_id } = record as { decision_id?: string; request_id?: string };
+    if (decision_id !== id && request_id !== id) continue;
+    sequel.push(record);
+    if (record.type === 'decision' || (record.type === 'receipt' && !record.deviation)) break;
+  }
+  const last = sequel.at(-1);
+  if (last?.type !== 'decision' || last.verdict === 'deny') return sequel;
+  // An approved request goes on under the id of the decision that followed it.
+  return [...sequel, ...sequelOf(log, last.decision_id, last.seq)];
 }

@@ -1,4 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, Worker } from 'node:worker_threads';
+
+const TERMINATE_MS = 2000;
 
 /** Starts a worker thread. Our threads allocate little that lasts, so a small young generation keeps each one small. */
 export function startThread(module: URL, workerData: unknown): Worker {
@@ -30,8 +33,9 @@ export class RequestThread<Request, Response> {
     });
   }
 
+  /** A thread's end can wait for good on V8's compiler, so this does not: https://github.com/nodejs/node/issues/54918 */
   async close(): Promise<void> {
-    await this.#worker?.terminate();
+    await Promise.race([this.#worker?.terminate(), sleep(TERMINATE_MS, undefined, { ref: false })]);
   }
 
   #start(): Worker {

@@ -37,16 +37,20 @@ describe('how a command ends', () => {
 
   it("ends while V8's compiler thread waits for a garbage collection", async () => {
     const atTheEnd = saved(`${busyCompiler}
-      const { log } = console;
-      console.log = (text) => { busyCompiler(); log(text); };`);
+      const write = process.stdout.write.bind(process.stdout);
+      process.stdout.write = (text) => { busyCompiler(); write(text); };`);
     assert.equal(await exitCodeOf('--import', atTheEnd, CLI, 'key', 'list', '--dir', dir), 0);
   });
 
-  it('lets a worker thread end in that state too', async () => {
-    const script = saved(`import { Worker } from 'node:worker_threads';
-      import { endProcess, letThreadsEnd } from '${ROOT}/dist/cli/exit.js';
-      letThreadsEnd();
-      new Worker(${JSON.stringify(`${busyCompiler}; busyCompiler()`)}, { eval: true }).on('exit', endProcess);`);
+  it('ends after closing a worker thread in that state too', async () => {
+    const thread = saved(`import { answerRequests } from '${ROOT}/dist/core/thread.js';
+      answerRequests(${busyCompiler});`);
+    const script = saved(`import { endProcess } from '${ROOT}/dist/cli/exit.js';
+      import { RequestThread } from '${ROOT}/dist/core/thread.js';
+      const thread = new RequestThread(new URL('file://${thread}'));
+      await thread.request();
+      await thread.close();
+      await endProcess();`);
     assert.equal(await exitCodeOf(script), 0);
   });
 
@@ -73,7 +77,8 @@ describe('how a command ends', () => {
   });
 
   it('writes all of a long output to a slow reader, and is quiet about one that leaves', () => {
-    const long = saved(`const { log } = console; console.log = () => log('x'.repeat(1 << 22));`);
+    const long = saved(`const write = process.stdout.write.bind(process.stdout);
+      process.stdout.write = (text, done) => write(text && 'x'.repeat(1 << 22) + '\\n', done);`);
     const list = `export NODE_OPTIONS='--import ${long}'; set -o pipefail; "$@"`;
     assert.equal(shell(`${list} | (sleep 2; wc -c)`, 'key', 'list').stdout.trim(), `${(1 << 22) + 1}`);
     const { status, stderr } = shell(`${list} | head -c 1`, 'key', 'list');

@@ -7,10 +7,10 @@ import { LogReader } from '../../core/store/log.js';
 import { readBundle } from '../../deployment/bundles/read.js';
 import { layout } from '../../deployment/files.js';
 import { liveStatus } from '../../http/status/client.js';
-import type { DriverName } from '../../ros2/drivers/driver.js';
+import type { DriverName, Message } from '../../ros2/drivers/driver.js';
 import { channelName, networkOf, resolveName } from '../../sros2/names.js';
-import type { News, Order, Part } from './party.js';
-import type { Actor, Stage } from './stage.js';
+import type { PartyMessage, PartySettings, PlannerOrder } from './party.js';
+import type { DemoProcess, DemoProcesses } from './processes.js';
 
 const KIND = 'base.velocity';
 const DIRECT_SPEED = 9;
@@ -28,23 +28,38 @@ export interface Tally {
   runtime_refused?: string;
 }
 
-const heard = <K extends string>(actor: Actor, key: K) =>
-  actor.news.flatMap((news) => (key in news ? [(news as Extract<News, Record<K, unknown>>)[key]] : []));
+type MessageWith<Key extends string> = Extract<PartyMessage, Record<Key, unknown>>;
+
+/** What a party has sent under one key, oldest first. */
+function heard<Key extends string>({ messages }: DemoProcess, key: Key): MessageWith<Key>[Key][] {
+  const withKey = messages.filter((message): message is MessageWith<Key> => key in message);
+  return withKey.map((message) => message[key]);
+}
+
+function describeDecision({ verdict, reason, rule }: Message): string {
+  if (verdict === 'allow') return 'allowed';
+  return verdict === 'replace' ? `clamped by rule ${rule}` : `denied (${reason})`;
+}
+
+function describeSpeed(speed: number | undefined): string {
+  if (speed === undefined) return 'nothing';
+  return speed === 0 ? 'a stop' : `${Number(speed.toFixed(3))} m/s`;
+}
 
 /** Runs a planner, the runtime, the adapter and a base on a mobile-base deployment, and tells what happens. */
 export class Demo {
   readonly #manifest: Manifest;
-  readonly #planner: Actor;
-  readonly #base: Actor;
-  readonly #runtime: Actor;
-  readonly #adapter: Actor;
+  readonly #planner: DemoProcess;
+  readonly #base: DemoProcess;
+  readonly #runtime: DemoProcess;
+  readonly #adapter: DemoProcess;
   readonly #target: string;
   readonly #began = Date.now();
 
   constructor(
     private readonly dir: string,
     driver: DriverName | undefined,
-    private readonly stage: Stage,
+    private readonly processes: DemoProcesses,
     private readonly say: (line: string) => void,
   ) {
     const { manifest } = readBundle(dir);
@@ -58,7 +73,8 @@ export class Demo {
     const boundary = boundaryOf(manifest, KIND);
     const network = networkOf(dir, [boundary]);
     if (!network) throw new InterlockError('usage', `${dir}: the demo needs a boundary that builtin.sros2 protects`);
-    [this.#manifest, this.#target] = [manifest, resolveName(manifest, boundary.target.resource)];
+    this.#manifest = manifest;
+    this.#target = resolveName(manifest, boundary.target.resource);
     const topics = {
       proposal: channelName(manifest, 'proposals', 'planner', 'base_velocity'),
       decisions: channelName(manifest, 'decisions', 'planner'),
@@ -66,48 +82,49 @@ export class Demo {
       scan: resolveName(manifest, 'scan'),
       estop: resolveName(manifest, 'estop'),
     };
-    const party = (role: Part['role'], enclave: string) => {
+    const party = (role: PartySettings['role'], enclave: string): DemoProcess => {
       const security = { keystore: network.keystore, enclave };
-      const part: Part = {
+      const settings: PartySettings = {
         role,
         driver,
         topics,
         options: { name: role, namespace: manifest.namespace, domain: network.domain, security },
       };
-      return stage.start(role, new URL('party.js', import.meta.url), [JSON.stringify(part)]);
+      return processes.start(role, new URL('party.js', import.meta.url), [JSON.stringify(settings)]);
     };
     const flags = ['--dir', dir, ...(driver ? ['--driver', driver] : [])];
-    this.#runtime = stage.start('runtime', CLI, ['runtime', '--http-port', '0', ...flags]);
-    this.#adapter = stage.start('adapter', CLI, ['adapter', boundary.adapter.id, ...flags]);
+    this.#runtime = processes.start('runtime', CLI, ['runtime', '--http-port', '0', ...flags]);
+    this.#adapter = processes.start('adapter', CLI, ['adapter', boundary.adapter.id, ...flags]);
     this.#planner = party('planner', enclave);
     this.#base = party('base', '/base');
   }
 
   async run(): Promise<Tally> {
-    const { stage, say } = this;
+    const { processes, say } = this;
     const everyone = [this.#planner, this.#runtime, this.#adapter, this.#base];
-    say(
-      `Four processes on loopback, with DDS Security enforced: ${everyone.map(({ name, process }) => `${name} (${process.pid})`).join(', ')}.`,
-    );
+    const pids = everyone.map(({ name, process }) => `${name} (${process.pid})`);
+    say(`Four processes on loopback, with DDS Security enforced: ${pids.join(', ')}.`);
     const refusal = await this.#prove();
     if (refusal) say(`\n${refusal}\n`);
     else await this.#drive();
     const direct_publish = await this.#publishDirectly();
 
     // The adapter goes first, so that the base and the runtime hear its last stop.
-    if (!refusal) await this.#expectSpeed('the adapter shuts down', () => stage.stop([this.#adapter]));
-    await stage.stop([this.#runtime]);
+    if (!refusal) await this.#expectSpeed('the adapter shuts down', () => processes.stop([this.#adapter]));
+    await processes.stop([this.#runtime]);
     return { ...this.#count(), direct_publish, runtime_refused: refusal };
   }
 
   /** Gives the runtime's words if it refuses to start. */
   async #prove(): Promise<string | undefined> {
-    const { stage, say } = this;
+    const { processes, say } = this;
     const others = [this.#planner, this.#adapter, this.#base];
-    const connected = (actor: Actor) => heard(actor, 'listeners').at(-1);
-    const status = await stage.until('the nodes to find each other', others, async () => {
-      if (this.#runtime.ended)
-        return this.#runtime.process.exitCode === 1 ? 'refused' : Promise.reject(new Error(this.#runtime.output));
+    const connected = (party: DemoProcess): boolean => Boolean(heard(party, 'listeners').at(-1));
+    const status = await processes.until('the nodes to find each other', others, async () => {
+      if (this.#runtime.ended) {
+        if (this.#runtime.process.exitCode === 1) return 'refused';
+        throw new Error(this.#runtime.output);
+      }
       const ready = connected(this.#planner) && connected(this.#base) && heard(this.#base, 'speed').length > 0;
       const status = ready ? await liveStatus(this.dir) : undefined;
       return status?.boundaries.every(({ state }) => state !== 'unhealthy') ? status : undefined;
@@ -136,31 +153,32 @@ export class Demo {
       const decided = heard(this.#planner, 'decision').length;
       await this.#expectSpeed(`the planner proposes ${speed} m/s`, async () => {
         this.#order({ propose: speed });
-        const { verdict, reason, rule } = await this.stage.until(
+        const decision = await this.processes.until(
           'a decision',
           [this.#runtime],
           () => heard(this.#planner, 'decision')[decided],
         );
-        return `${verdict === 'allow' ? 'allowed' : verdict === 'replace' ? `clamped by rule ${rule}` : `denied (${reason})`}`;
+        return describeDecision(decision);
       });
       // Time for the acceleration limit to allow the next, and not enough for the watchdog.
       await sleep(130);
     }
     const after = this.#manifest.actions[KIND]?.safe_action?.after_ms;
-    const silent = () => heard(this.#base, 'speed').at(-1) === 0;
-    await this.stage.until('the watchdog', [this.#adapter, this.#base], silent);
+    const silent = (): boolean => heard(this.#base, 'speed').at(-1) === 0;
+    await this.processes.until('the watchdog', [this.#adapter, this.#base], silent);
     this.#line('the planner goes silent', `stopped after ${after} ms`, heard(this.#base, 'speed').at(-1));
   }
 
   async #publishDirectly(): Promise<Tally['direct_publish']> {
-    const [planner, base] = [this.#planner, this.#base];
-    await this.stage.until('the planner and the base', [planner, base], () =>
-      [planner, base].every((actor) => heard(actor, 'ready')[0]),
+    const planner = this.#planner;
+    const base = this.#base;
+    await this.processes.until('the planner and the base', [planner, base], () =>
+      [planner, base].every((party) => heard(party, 'ready')[0]),
     );
     this.#order({ direct: DIRECT_SPEED });
-    const result = await this.stage.until('the direct publish', [planner], () => heard(planner, 'direct')[0]);
+    const result = await this.processes.until('the direct publish', [planner], () => heard(planner, 'direct')[0]);
     if (result === 'sent')
-      await this.stage.until('its delivery', [base], () => heard(base, 'speed').includes(DIRECT_SPEED));
+      await this.processes.until('its delivery', [base], () => heard(base, 'speed').includes(DIRECT_SPEED));
     const delivered = heard(base, 'speed').includes(DIRECT_SPEED);
     this.#line(
       `the planner publishes on ${this.#target}`,
@@ -175,7 +193,7 @@ export class Demo {
     const before = heard(this.#base, 'speed').length;
     const outcome = await act();
     const deadline = performance.now() + 1000;
-    await this.stage.until(
+    await this.processes.until(
       'the base',
       [this.#base],
       () => heard(this.#base, 'speed').length > before || performance.now() > deadline,
@@ -183,13 +201,12 @@ export class Demo {
     this.#line(event, typeof outcome === 'string' ? outcome : '', heard(this.#base, 'speed')[before]);
   }
 
-  #order(order: Order): void {
+  #order(order: PlannerOrder): void {
     this.#planner.process.send(order);
   }
 
   #line(event: string, outcome: string, speed: number | undefined): void {
-    const effect = speed === undefined ? 'nothing' : speed === 0 ? 'a stop' : `${Number(speed.toFixed(3))} m/s`;
-    this.say(`  ${event.padEnd(36)}${outcome.padEnd(30)}the base gets ${effect}`);
+    this.say(`  ${event.padEnd(36)}${outcome.padEnd(30)}the base gets ${describeSpeed(speed)}`);
   }
 
   /** From the runtime's log, except for what the base itself counted. */
@@ -204,7 +221,7 @@ export class Demo {
     const receipts = records.flatMap((record) =>
       record.type === 'receipt' && JSON.parse(record.body).iat >= this.#began ? record : [],
     );
-    const times = (verdict: string) => verdicts.filter((each) => each === verdict).length;
+    const times = (verdict: string): number => verdicts.filter((each) => each === verdict).length;
     return {
       allowed: times('allow'),
       replaced: times('replace'),

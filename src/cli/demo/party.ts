@@ -4,21 +4,27 @@ import { TWIST } from '../../robot/type-names.js';
 import type { Driver, DriverName, Message, NodeOptions } from '../../ros2/drivers/driver.js';
 import { openDriver } from '../../ros2/drivers/open.js';
 
-export interface Part {
+export interface PartySettings {
   role: 'planner' | 'base';
   driver?: DriverName;
   options: NodeOptions;
   topics: Record<'proposal' | 'decisions' | 'target' | 'scan' | 'estop', string>;
 }
-export type Order = { propose: number } | { direct: number };
-export type News =
+export type PlannerOrder = { propose: number } | { direct: number };
+export type PartyMessage =
   { ready: true } | { listeners: number } | { decision: Message } | { speed: number } | { direct: 'refused' | 'sent' };
 
 const QOS = { reliable: true, latched: false, depth: 100 };
-const part: Part = JSON.parse(process.argv[2] as string);
-const { topics } = part;
-const tell = (news: News) => process.connected && process.send?.(news);
-const twist = (x: number): Message => ({ linear: { x, y: 0, z: 0 }, angular: { x: 0, y: 0, z: 0 } });
+const settings: PartySettings = JSON.parse(process.argv[2] as string);
+const { topics } = settings;
+
+function tell(message: PartyMessage): void {
+  if (process.connected) process.send?.(message);
+}
+
+function twist(x: number): Message {
+  return { linear: { x, y: 0, z: 0 }, angular: { x: 0, y: 0, z: 0 } };
+}
 
 function planner(driver: Driver): void {
   const proposals = driver.publisher(topics.proposal, TWIST, QOS);
@@ -29,7 +35,7 @@ function planner(driver: Driver): void {
     () => tell({ listeners: Math.min(proposals.subscriptionCount(), driver.writers(topics.decisions).length) }),
     50,
   );
-  process.on('message', (order: Order) => {
+  process.on('message', (order: PlannerOrder) => {
     if ('propose' in order) return proposals.publish(twist(order.propose));
     // The proposal publisher above is the control: the same call, on a topic that this enclave is granted.
     try {
@@ -52,8 +58,15 @@ function base(driver: Driver): void {
   const step = Math.PI / 180;
   const openFloor = {
     header: { stamp: { sec: 0, nanosec: 0 }, frame_id: 'laser' },
-    ...{ angle_min: -Math.PI, angle_max: Math.PI - step, angle_increment: step, time_increment: 0, scan_time: 0 },
-    ...{ range_min: 0.1, range_max: 10, ranges: new Float32Array(360).fill(Infinity), intensities: [] },
+    angle_min: -Math.PI,
+    angle_max: Math.PI - step,
+    angle_increment: step,
+    time_increment: 0,
+    scan_time: 0,
+    range_min: 0.1,
+    range_max: 10,
+    ranges: new Float32Array(360).fill(Infinity),
+    intensities: [],
   };
   setInterval(() => {
     scan.publish(openFloor);
@@ -63,5 +76,7 @@ function base(driver: Driver): void {
 }
 
 for (const event of ['disconnect', 'SIGINT', 'SIGTERM']) process.on(event, () => process.exit());
-({ planner, base })[part.role](await openDriver(part.driver, part.options));
+const driver = await openDriver(settings.driver, settings.options);
+if (settings.role === 'planner') planner(driver);
+else base(driver);
 tell({ ready: true });

@@ -1,43 +1,41 @@
 import { createInterface } from 'node:readline/promises';
+import type { Command } from 'commander';
 import { InterlockError } from '../../core/errors.js';
 import { printable } from '../../core/printable.js';
 import type { Pending } from '../../core/runtime/approvals.js';
 import { withDir } from '../options.js';
-import { answer, type Define, describe } from '../verb.js';
+import { print } from '../output.js';
+import { answer, describe, type FolderOptions } from '../verb.js';
 
-export const define: Define = (command) =>
-  withDir(
-    describe(
-      command,
-      'list what waits for a person, or show one action and approve it',
-      'interlock approve 1f2e3d4c-57 --dir robot',
-    ),
-  )
+export function define(command: Command): void {
+  const summary = 'list what waits for a person, or show one action and approve it';
+  withDir(describe(command, summary, 'interlock approve 1f2e3d4c-57 --dir robot'))
     .argument('[decision]', 'the id to approve; without it, the waiting ones are listed')
     .option('--yes', 'do not ask')
     .option('--as <owner>', 'whose approver key to use, where there are several')
-    .action(async (id: string | undefined, options: { dir: string; json?: boolean; yes?: boolean; as?: string }) => {
-      const { approve, pendingApprovals } = await import('../../deployment/inbox/operator.js');
-      const waiting = pendingApprovals(options.dir);
-      if (id === undefined)
-        return answer(
-          options,
-          { pending: waiting },
-          () => waiting.map(show).join('\n\n') || 'Nothing waits for approval.',
-        );
+    .action(run);
+}
 
-      const pending = waiting.find(({ decision_id }) => decision_id === id);
-      if (!pending) throw new InterlockError('refused', `${id} is not waiting for approval; it may have expired`);
-      (options.json ? console.error : console.log)(printable(show(pending)));
-      if (!options.yes && !(await confirmed()))
-        return answer(options, { approved: false, ...pending }, () => 'Not approved.', false);
-      const file = approve(options.dir, pending, options.as);
-      answer(
-        options,
-        { approved: true, file, ...pending },
-        () => 'Approved. It runs once, if policy still gives this very action.',
-      );
-    });
+async function run(id: string | undefined, options: FolderOptions & { yes?: boolean; as?: string }): Promise<void> {
+  const { approve, pendingApprovals } = await import('../../deployment/inbox/operator.js');
+  const waiting = pendingApprovals(options.dir);
+  if (id === undefined) {
+    answer(options, { pending: waiting }, () => waiting.map(show).join('\n\n') || 'Nothing waits for approval.');
+    return;
+  }
+
+  const pending = waiting.find(({ decision_id }) => decision_id === id);
+  if (!pending) throw new InterlockError('refused', `${id} is not waiting for approval; it may have expired`);
+  if (options.json) console.error(printable(show(pending)));
+  else print(printable(show(pending)));
+  if (!options.yes && !(await confirmed())) {
+    answer(options, { approved: false, ...pending }, () => 'Not approved.', false);
+    return;
+  }
+  const file = approve(options.dir, pending, options.as);
+  const text = 'Approved. It runs once, if policy still gives this very action.';
+  answer(options, { approved: true, file, ...pending }, () => text);
+}
 
 function show({ decision_id, proposer, rule, expires, request, authorized, resource_scope }: Pending): string {
   return [

@@ -1,6 +1,6 @@
-import { Argument } from 'commander';
+import { Argument, type Command } from 'commander';
 import { atOption, domainOption, repeated } from '../dds-options.js';
-import { answer, type Define, describe } from '../verb.js';
+import { answer, describe } from '../verb.js';
 
 interface Options {
   ddsTopic: string;
@@ -13,7 +13,7 @@ interface Options {
   json?: boolean;
 }
 
-export const define: Define = (command) =>
+export function define(command: Command): void {
   describe(
     command,
     'Say whether one permissions document allows an endpoint, under the specification, Cyclone DDS and Fast DDS.',
@@ -27,18 +27,22 @@ export const define: Define = (command) =>
     .addOption(domainOption('the DDS domain').makeOptionMandatory())
     .option('--partition <name>', 'a partition of the endpoint (repeatable)', repeated)
     .addOption(atOption())
-    .action(async (operation: 'publish' | 'subscribe', options: Options) => {
-      const { readGovernance, readPermissions } = await import('../../sros2/documents/files.js');
-      const { can } = await import('../../sros2/documents/evaluate.js');
-      const { answerText } = await import('../../sros2/report/text.js');
-      const { ddsTopic: topic, subject, domain, partition: partitions, at = Date.now() } = options;
-      const permissions = readPermissions(options.permissions);
-      const governance = options.governance === undefined ? undefined : readGovernance(options.governance);
-      const result = can(permissions, { operation, topic, subject, domain, partitions, at }, governance);
-      const notes = [permissions, ...(governance ? [governance] : [])].flatMap(({ file, irregularities }) =>
-        irregularities.map((irregularity) => ({ file, ...irregularity })),
-      );
-      const text = () =>
-        answerText(`${subject} ${result.allowed ? 'can' : 'cannot'} ${operation} ${topic}`, result, notes);
-      answer(options, { ...result, notes }, text, result.allowed);
-    });
+    .action(run);
+}
+
+async function run(operation: 'publish' | 'subscribe', options: Options): Promise<void> {
+  const { readGovernance, readPermissions } = await import('../../sros2/documents/files.js');
+  const { can } = await import('../../sros2/documents/evaluate.js');
+  const { answerText } = await import('../../sros2/report/text.js');
+  const { ddsTopic: topic, subject, domain, partition: partitions, at = Date.now() } = options;
+  const permissions = readPermissions(options.permissions);
+  const governance = options.governance === undefined ? undefined : readGovernance(options.governance);
+  const result = can(permissions, { operation, topic, subject, domain, partitions, at }, governance);
+  const documents = governance ? [permissions, governance] : [permissions];
+  const notes = documents.flatMap(({ file, irregularities }) =>
+    irregularities.map((irregularity) => ({ file, ...irregularity })),
+  );
+  const text = (): string =>
+    answerText(`${subject} ${result.allowed ? 'can' : 'cannot'} ${operation} ${topic}`, result, notes);
+  answer(options, { ...result, notes }, text, result.allowed);
+}

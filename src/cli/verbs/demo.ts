@@ -2,44 +2,53 @@ import { randomInt } from 'node:crypto';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { Command } from 'commander';
 import { printable } from '../../core/printable.js';
 import { layout } from '../../deployment/files.js';
 import type { DriverName } from '../../ros2/drivers/driver.js';
+import type { Tally } from '../demo/demo.js';
 import { driverOption } from '../options.js';
-import { answer, type Define, describe } from '../verb.js';
+import { print } from '../output.js';
+import { answer, describe } from '../verb.js';
 
-export const define: Define = (command) =>
-  describe(
-    command,
-    'govern a planner on real DDS Security, on loopback, in a few seconds',
-    'interlock demo --dir /tmp/robot',
-  )
+export function define(command: Command): void {
+  const summary = 'govern a planner on real DDS Security, on loopback, in a few seconds';
+  describe(command, summary, 'interlock demo --dir /tmp/robot')
     .option(
       '--dir <dir>',
       'keep the deployment and its log in this new folder, or use the mobile-base deployment there',
     )
     .addOption(driverOption())
-    .action(async (options: { dir?: string; driver?: DriverName; json?: boolean }) => {
-      const stage = new (await import('../demo/stage.js')).Stage();
-      const dir = options.dir ?? mkdtempSync(join(tmpdir(), 'interlock-demo-'));
-      try {
-        if (!existsSync(layout.manifest(dir))) {
-          // A domain of its own keeps it apart from other ROS 2 nodes on this machine.
-          await (await import('../../nodes/deployment.js')).initDeployment(dir, {
-            singleUser: true,
-            domain: randomInt(70, 100),
-          });
-        }
-        const say = (line: string) => options.json || console.log(printable(line));
-        const tally = await new (await import('../demo/demo.js')).Demo(dir, options.driver, stage, say).run();
-        const { allowed, replaced, denied, enacted, receipts_verified, target_received } = tally;
-        const text = () =>
-          `\nAllowed ${allowed}, clamped ${replaced}, denied ${denied}. Enacted ${enacted}, stops included; receipts verified ${receipts_verified}; the base received ${target_received}.` +
-          (options.dir ? `\nSee each step with: interlock log show --dir ${dir}` : '');
-        const faithful = enacted === receipts_verified && enacted === target_received;
-        answer(options, tally, text, faithful && tally.direct_publish === 'refused' && !tally.runtime_refused);
-      } finally {
-        await stage.stop();
-        if (!options.dir) rmSync(dir, { recursive: true, force: true });
-      }
-    });
+    .action(run);
+}
+
+async function run(options: { dir?: string; driver?: DriverName; json?: boolean }): Promise<void> {
+  const { DemoProcesses } = await import('../demo/processes.js');
+  const processes = new DemoProcesses();
+  const dir = options.dir ?? mkdtempSync(join(tmpdir(), 'interlock-demo-'));
+  const say = (line: string): void => {
+    if (!options.json) print(printable(line));
+  };
+  try {
+    if (!existsSync(layout.manifest(dir))) {
+      const { initDeployment } = await import('../../nodes/deployment.js');
+      // A domain of its own keeps it apart from other ROS 2 nodes on this machine.
+      await initDeployment(dir, { singleUser: true, domain: randomInt(70, 100) });
+    }
+    const { Demo } = await import('../demo/demo.js');
+    const tally = await new Demo(dir, options.driver, processes, say).run();
+    const faithful = tally.enacted === tally.receipts_verified && tally.enacted === tally.target_received;
+    const passed = faithful && tally.direct_publish === 'refused' && !tally.runtime_refused;
+    answer(options, tally, () => describeTally(tally, options.dir), passed);
+  } finally {
+    await processes.stop();
+    if (!options.dir) rmSync(dir, { recursive: true, force: true });
+  }
+}
+
+function describeTally(tally: Tally, keptDir: string | undefined): string {
+  const decisions = `Allowed ${tally.allowed}, clamped ${tally.replaced}, denied ${tally.denied}.`;
+  const receipts = `Enacted ${tally.enacted}, stops included; receipts verified ${tally.receipts_verified}`;
+  const hint = keptDir ? `\nSee each step with: interlock log show --dir ${keptDir}` : '';
+  return `\n${decisions} ${receipts}; the base received ${tally.target_received}.${hint}`;
+}

@@ -1,11 +1,12 @@
 import { once } from 'node:events';
-import { Option } from 'commander';
+import { type Command, Option } from 'commander';
+import type { LogVerdict } from '../../deployment/log-export.js';
 import { instant, wholeNumber, withDir } from '../options.js';
+import { stdout } from '../output.js';
 import type { ShowOptions } from '../show-log.js';
-import { answer, type Define, describe } from '../verb.js';
+import { answer, describe, describeGroup, type FolderOptions } from '../verb.js';
 
-type Options = { dir: string; json?: boolean };
-const logs = () => import('../../deployment/log-export.js');
+const CHUNK_CHARACTERS = 1 << 16;
 const TYPES = [
   'decision',
   'receipt',
@@ -19,17 +20,13 @@ const TYPES = [
   'checkpoint',
 ];
 
-export const define: Define = (command) => {
-  command.description("read, export or verify the runtime's log");
-  command.addHelpText('after', '\nExample:\n  interlock log show --verdict deny --follow --dir robot');
-  const verb = (name: string, summary: string, example: string) =>
+export function define(command: Command): void {
+  const showExample = '--verdict deny --follow --dir robot';
+  describeGroup(command, "read, export or verify the runtime's log", `interlock log show ${showExample}`);
+  const verb = (name: string, summary: string, example: string): Command =>
     withDir(describe(command.command(name), summary, `interlock log ${name} ${example}`));
 
-  verb(
-    'show',
-    'show the latest records, or tell one decision from proposal to receipt',
-    '--verdict deny --follow --dir robot',
-  )
+  verb('show', 'show the latest records, or tell one decision from proposal to receipt', showExample)
     .argument('[decision]', "a decision's id")
     .addOption(new Option('--type <type>').choices(TYPES))
     .addOption(new Option('--verdict <verdict>').choices(['allow', 'replace', 'require_approval', 'deny']))
@@ -39,38 +36,50 @@ export const define: Define = (command) => {
     .option('--since <time>', 'as 2027-01-31T12:00:00Z', instant)
     .option('--limit <n>', 'the latest n; 50 by default, or all with --since', wholeNumber)
     .option('-f, --follow', 'go on showing new records')
-    .action(async (decision: string | undefined, options: Options & ShowOptions) => {
-      const { showDecision, showRecords } = await import('../show-log.js');
-      const log = (await logs()).openLog(options.dir);
-      await (decision ? showDecision(log, decision, options) : showRecords(log, options));
-    });
-
-  verb('export', 'write the log as sealed JSON Lines', '--dir robot > robot.jsonl').action(async ({ dir }: Options) => {
-    let text = '';
-    try {
-      for (const line of (await logs()).exportLog(dir)) {
-        text += `${line}\n`;
-        if (text.length < 1 << 16) continue;
-        if (!process.stdout.write(text)) await once(process.stdout, 'drain');
-        text = '';
-      }
-    } finally {
-      process.stdout.write(text);
-    }
-  });
-
+    .action(show);
+  verb('export', 'write the log as sealed JSON Lines', '--dir robot > robot.jsonl').action(writeExport);
   verb('verify', 'check an export offline; exit 1 on any edit, removal, reordering or cut', 'robot.jsonl --dir robot')
     .argument('<file>')
-    .action(async (file: string, options: Options) => {
-      const verdict = (await logs()).verifyExport(file, options.dir);
-      const { verified, records, checkpoints, outside_window, first_seq, sealed_at = 0, line, problem } = verdict;
-      const note = outside_window
-        ? ` Another ${outside_window} were signed outside their key's window, so only the seal vouches for them.`
-        : '';
-      const text = () =>
-        verified
-          ? `Verified ${records} records from number ${first_seq}, with ${checkpoints} signed checkpoints, sealed at ${new Date(sealed_at).toISOString()}.${note}`
-          : `${file}:${line}: not verified: ${problem}`;
-      answer(options, verdict, text, verified);
-    });
-};
+    .action(verify);
+}
+
+async function show(decision: string | undefined, options: FolderOptions & ShowOptions): Promise<void> {
+  const { showDecision, showRecords } = await import('../show-log.js');
+  const { openLog } = await import('../../deployment/log-export.js');
+  const log = openLog(options.dir);
+  if (decision) showDecision(log, decision, options);
+  else await showRecords(log, options);
+}
+
+async function writeExport({ dir }: FolderOptions): Promise<void> {
+  const { exportLog } = await import('../../deployment/log-export.js');
+  let chunk = '';
+  try {
+    for (const line of exportLog(dir)) {
+      chunk += `${line}\n`;
+      if (chunk.length < CHUNK_CHARACTERS) continue;
+      const hasRoom = stdout.write(chunk);
+      chunk = '';
+      if (!hasRoom) await once(stdout, 'drain');
+    }
+  } finally {
+    // The lines before a failure are written too, without a seal.
+    stdout.write(chunk);
+  }
+}
+
+async function verify(file: string, options: FolderOptions): Promise<void> {
+  const { verifyExport } = await import('../../deployment/log-export.js');
+  const verdict = verifyExport(file, options.dir);
+  answer(options, verdict, () => describeVerdict(file, verdict), verdict.verified);
+}
+
+function describeVerdict(file: string, verdict: LogVerdict): string {
+  if (!verdict.verified) return `${file}:${verdict.line}: not verified: ${verdict.problem}`;
+  const { records, checkpoints, outside_window, first_seq, sealed_at = 0 } = verdict;
+  const sealed = `sealed at ${new Date(sealed_at).toISOString()}`;
+  const note = outside_window
+    ? ` Another ${outside_window} were signed outside their key's window, so only the seal vouches for them.`
+    : '';
+  return `Verified ${records} records from number ${first_seq}, with ${checkpoints} signed checkpoints, ${sealed}.${note}`;
+}

@@ -1,9 +1,10 @@
+import type { Command } from 'commander';
 import { InterlockError } from '../../core/errors.js';
 import type { Revoked } from '../../deployment/inbox/operator.js';
 import { withDir } from '../options.js';
-import { answer, type Define, describe } from '../verb.js';
+import { answer, describe, type FolderOptions } from '../verb.js';
 
-export const define: Define = (command) =>
+export function define(command: Command): void {
   withDir(
     describe(
       command,
@@ -14,17 +15,19 @@ export const define: Define = (command) =>
     .option('--key <kid>', 'a key, by its id in `interlock key list`')
     .option('--decision <id>', 'a decision that waits for approval, is on its way, or is running')
     .option('--all', 'raise the invalidation floor: void every authorization and approval so far')
-    .action(async (options: { dir: string; json?: boolean; key?: string; decision?: string; all?: boolean }) => {
-      const { key, decision, all } = options;
-      const asked: (Revoked | false | '' | undefined)[] = [
-        key && { type: 'revoke_key', key: key.toLowerCase() },
-        decision && { type: 'revoke_decision', decision_id: decision.toLowerCase() },
-        all && { type: 'floor' },
-      ];
-      const [what, ...others] = asked.filter(Boolean) as Revoked[];
-      if (!what || others.length > 0) throw new InterlockError('usage', 'give one of --key, --decision and --all');
-      const file = (await import('../../deployment/inbox/operator.js')).revoke(options.dir, what);
-      const reach =
-        'The nodes of this folder take it up at once, and the runtime passes it to adapters on other hosts.';
-      answer(options, { ...what, file }, () => `Signed ${file}\n${reach}`);
-    });
+    .action(run);
+}
+
+async function run(options: FolderOptions & { key?: string; decision?: string; all?: boolean }): Promise<void> {
+  const { key, decision, all } = options;
+  const asked: Revoked[] = [];
+  if (key) asked.push({ type: 'revoke_key', key: key.toLowerCase() });
+  if (decision) asked.push({ type: 'revoke_decision', decision_id: decision.toLowerCase() });
+  if (all) asked.push({ type: 'floor' });
+  const [what] = asked;
+  if (!what || asked.length > 1) throw new InterlockError('usage', 'give one of --key, --decision and --all');
+  const { revoke } = await import('../../deployment/inbox/operator.js');
+  const file = revoke(options.dir, what);
+  const reach = 'The nodes of this folder take it up at once, and the runtime passes it to adapters on other hosts.';
+  answer(options, { ...what, file }, () => `Signed ${file}\n${reach}`);
+}

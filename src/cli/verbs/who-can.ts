@@ -1,9 +1,9 @@
-import { Argument } from 'commander';
+import { Argument, type Command } from 'commander';
 import type { Operation } from '../../sros2/grants.js';
 import { type SourceFlags, sourceOptions, withSourceFlags } from '../dds-options.js';
-import { answer, type Define, describe } from '../verb.js';
+import { answer, describe } from '../verb.js';
 
-export const define: Define = (command) =>
+export function define(command: Command): void {
   withSourceFlags(
     describe(
       command,
@@ -14,11 +14,18 @@ export const define: Define = (command) =>
     .addArgument(new Argument('<operation>').choices(['publish', 'subscribe', 'request', 'reply', 'call', 'execute']))
     .argument('<name>', 'the ROS 2 name, such as /cmd_vel')
     .requiredOption('--keystore <path>', 'an SROS 2 keystore, or an unsigned policy file')
-    .action(async (operation: Operation, name: string, options: SourceFlags & { keystore: string; json?: boolean }) => {
-      const { whoCan } = await import('../../sros2/audit/audit.js');
-      const { permittedText } = await import('../../sros2/report/text.js');
-      const result = await whoCan(options.keystore, operation, name, sourceOptions(options));
-      const question = `${operation} ${name} in domain ${options.domain ?? 0}`;
-      answer(options, result, () => permittedText(question, result), result.enclaves.length > 0);
-      if (result.findings.some(({ code }) => code === 'unreadable' || code === 'partial-export')) process.exitCode = 2;
-    });
+    .action(run);
+}
+
+async function run(
+  operation: Operation,
+  name: string,
+  options: SourceFlags & { keystore: string; json?: boolean },
+): Promise<void> {
+  const { whoCan } = await import('../../sros2/audit/audit.js');
+  const { permittedText } = await import('../../sros2/report/text.js');
+  const result = await whoCan(options.keystore, operation, name, sourceOptions(options));
+  const question = `${operation} ${name} in domain ${options.domain ?? 0}`;
+  answer(options, result, () => permittedText(question, result), result.enclaves.length > 0);
+  if (result.findings.some(({ code }) => code === 'unreadable' || code === 'partial-export')) process.exitCode = 2;
+}
