@@ -82,19 +82,15 @@ export class Lifetime implements RunningNode {
   }
 }
 
-/** Resolves when the process is told to stop, and rejects on an uncaught error. */
+/** Resolves when the process is told to stop. */
 export function whenInterrupted(): Promise<void> {
-  const interrupted = new Promise<void>((resolve, reject) => {
+  return new Promise((resolve) => {
     // These stay attached: `ros2 launch` and the terminal both send SIGINT, and the second must not cut the stop short.
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => resolve());
     // A process that was forked, as in the demo, does not outlive its parent.
     process.on('disconnect', () => resolve());
     process.channel?.unref();
-    process.on('uncaughtException', reject);
   });
-  // The caller may be busy with a start, and look at this only afterwards.
-  interrupted.catch(() => {});
-  return interrupted;
 }
 
 /** Runs a node as a process's whole work: it prints events, and stops in good order on a signal or an uncaught error. */
@@ -105,10 +101,18 @@ export async function runNode(
 ): Promise<void> {
   const { report, flush } = consoleReporter(name, json);
   const interrupted = whenInterrupted();
+  let onUncaught!: (error: Error) => void;
+  const uncaught = new Promise<Error>((resolve) => {
+    onUncaught = resolve;
+  });
+  process.on('uncaughtException', onUncaught);
   try {
     const node = await start(report);
-    await Promise.race([interrupted, node.stopped]).finally(() => node.close());
+    const error = await Promise.race([interrupted, node.stopped, uncaught]).finally(() => node.close());
+    if (error) throw error;
   } finally {
     await flush();
+    // Left attached, it would swallow this function's own rejection, and a user's program would exit with 0.
+    process.off('uncaughtException', onUncaught);
   }
 }

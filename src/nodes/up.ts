@@ -48,12 +48,9 @@ class DeploymentRunner {
     private readonly report: Report,
   ) {
     this.#supervisor = new Supervisor(report);
-    this.#supervisor.interrupted.then(
-      () => {
-        this.#interrupted = true;
-      },
-      (error) => this.#fail(error),
-    );
+    this.#supervisor.interrupted.then(() => {
+      this.#interrupted = true;
+    });
   }
 
   async run(): Promise<void> {
