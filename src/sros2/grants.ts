@@ -18,11 +18,13 @@ export interface Grants extends Topics {
 export type Operation = 'publish' | 'subscribe' | 'request' | 'reply' | 'call' | 'execute';
 
 /** For each medium, what its sender does and what its receiver does. */
-export const OPERATIONS: Record<Medium, [Operation, Operation]> = {
-  topic: ['publish', 'subscribe'],
-  service: ['request', 'reply'],
-  action: ['call', 'execute'],
+export const OPERATIONS: Record<Medium, { send: Operation; receive: Operation }> = {
+  topic: { send: 'publish', receive: 'subscribe' },
+  service: { send: 'request', receive: 'reply' },
+  action: { send: 'call', receive: 'execute' },
 };
+
+export const SIDES = ['publish', 'subscribe'] as const;
 
 export const DISCOVERY_TOPIC = 'ros_discovery_info';
 
@@ -64,7 +66,8 @@ export function unite(all: Topics[]): Topics {
   return { publish: merged('publish'), subscribe: merged('subscribe') };
 }
 
-const DISCOVERY: Topics = { publish: [DISCOVERY_TOPIC], subscribe: [DISCOVERY_TOPIC] };
+/** What every node needs. */
+export const DISCOVERY_GRANTS: Topics = { publish: [DISCOVERY_TOPIC], subscribe: [DISCOVERY_TOPIC] };
 
 /** What one of Interlock's own nodes needs to start, on either driver. It never writes to `/rosout`. */
 function ownNode(node: string): Topics[] {
@@ -94,10 +97,10 @@ function proposerNodes(manifest: Manifest, id: string): Topics[] {
 export function requiredGrants(manifest: Manifest): Record<string, Topics> {
   const needs = new Map<string, Topics[]>();
   const add = (enclaves: string[], ...topics: Topics[]) => {
-    for (const enclave of enclaves) needs.set(enclave, [...(needs.get(enclave) ?? [DISCOVERY]), ...topics]);
+    for (const enclave of enclaves) needs.set(enclave, [...(needs.get(enclave) ?? [DISCOVERY_GRANTS]), ...topics]);
   };
   for (const { role, medium, name, from, to, boundaries } of channelsOf(manifest)) {
-    const [send, receive] = OPERATIONS[medium];
+    const { send, receive } = OPERATIONS[medium];
     add(from, ddsTopics(send, name));
     add(to, ddsTopics(receive, name));
     if (role !== 'target') continue;

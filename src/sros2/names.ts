@@ -21,7 +21,8 @@ export function channelName(manifest: Manifest, ...parts: string[]): string {
 
 /** How an action of this schema travels: `pkg/msg/X` on a topic, `pkg/srv/X` in a request, `pkg/action/X` as a goal. */
 export function mediumOf(schema: string): Medium {
-  return schema.includes('/srv/') ? 'service' : schema.includes('/action/') ? 'action' : 'topic';
+  if (schema.includes('/srv/')) return 'service';
+  return schema.includes('/action/') ? 'action' : 'topic';
 }
 
 /** Whether an action of one type is enacted inside a message of another, which the adapter fills in. */

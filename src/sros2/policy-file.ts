@@ -1,6 +1,6 @@
 import { globProblem } from './documents/glob.js';
 import { textOf } from './documents/xml.js';
-import { DISCOVERY_TOPIC, ddsTopics, type Grants, isEnclaveName, OPERATIONS, type Topics } from './grants.js';
+import { DISCOVERY_TOPIC, ddsTopics, type Grants, isEnclaveName, OPERATIONS, SIDES, type Topics } from './grants.js';
 import type { Medium } from './names.js';
 import { type Element, faultAt, readWithIncludes } from './xinclude.js';
 
@@ -20,8 +20,6 @@ export interface PolicyEnclave {
   line: number;
   entries: PolicyEntry[];
 }
-
-const SIDES = ['publish', 'subscribe'] as const;
 
 /** Reads an SROS 2 policy, and translates it to DDS topics as `ros2 security` does. */
 export function readPolicyFile(path: string): PolicyEnclave[] {
@@ -80,25 +78,29 @@ function entriesOf(profile: Element, respell = (name: string) => name): PolicyEn
     const medium = list.name.slice(0, -1) as Medium;
     for (const [attribute, qualifier] of Object.entries(list.attributes)) {
       if (attribute.startsWith('xml')) continue;
-      const operation = OPERATIONS[medium].find((each) => each === attribute);
-      if (!operation) throw faultAt(list, `<${list.name}> takes ${OPERATIONS[medium].join(' and ')}, not ${attribute}`);
+      const operations = Object.values(OPERATIONS[medium]);
+      const operation = operations.find((each) => each === attribute);
+      if (!operation) throw faultAt(list, `<${list.name}> takes ${operations.join(' and ')}, not ${attribute}`);
       if (qualifier !== 'ALLOW' && qualifier !== 'DENY') throw faultAt(list, `${attribute} must be ALLOW or DENY`);
       for (const item of childrenOf(list, medium)) {
-        const { file, line } = item;
         const name = textOf(item);
         if (!name || item.children.length > 0) throw faultAt(item, `<${medium}> must hold a name and nothing else`);
         const topics = ddsTopics(operation, qualified(respell(name), profile));
-        for (const side of SIDES) {
-          for (const pattern of topics[side]) {
-            const problem = /[^!-~]/.test(pattern) ? 'a name must be ASCII without spaces' : globProblem(pattern);
-            if (problem) throw faultAt(item, problem);
-            entries.push({ allow: qualifier === 'ALLOW', operation: side, pattern, file, line });
-          }
-        }
+        entries.push(...entriesFor(item, topics, qualifier === 'ALLOW'));
       }
     }
   }
   return entries;
+}
+
+function entriesFor(item: Element, topics: Topics, allow: boolean): PolicyEntry[] {
+  return SIDES.flatMap((operation) =>
+    topics[operation].map((pattern) => {
+      const problem = /[^!-~]/.test(pattern) ? 'a name must be ASCII without spaces' : globProblem(pattern);
+      if (problem) throw faultAt(item, problem);
+      return { allow, operation, pattern, file: item.file, line: item.line };
+    }),
+  );
 }
 
 function qualified(name: string, profile: Element): string {

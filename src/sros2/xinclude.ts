@@ -44,9 +44,14 @@ export function readWithIncludes(path: string): Element {
     if (work > MAX_ELEMENTS) throw faultAt(at, 'the includes expand to more than a million elements; split the policy');
   }
 
+  /** A file's path in the terms that the user gave, where those lead to the same folder. */
+  function shownAs(real: string): string {
+    if (real === top) return path;
+    return tree === resolve(dirname(path)) ? join(dirname(path), relative(tree, real)) : real;
+  }
+
   function load(real: string): Element {
-    const file =
-      real === top ? path : tree === resolve(dirname(path)) ? join(dirname(path), relative(tree, real)) : real;
+    const file = shownAs(real);
     const content = readBounded(file);
     bytes += content.length;
     if (bytes > MAX_TOTAL_BYTES) throw new DocumentError(path, null, 'with its includes it is larger than 16 MB');
@@ -54,7 +59,8 @@ export function readWithIncludes(path: string): Element {
     const root = parseXml(new TextDecoder().decode(content), file);
     const [element, second] = expand(root, file, {});
     if (!element || second) throw new DocumentError(file, root.line, 'it must have exactly one root element');
-    loaded.set(open.pop() as string, element);
+    open.pop();
+    loaded.set(real, element);
     return element;
   }
 

@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { htmlOf } from '../../dist/sros2/index.js';
-import { governanceXml, permissionsXml, writeKeystore } from '../../dist/sros2/keystore/write.js';
+import { governanceXml, permissionsXml } from '../../dist/sros2/keystore/documents.js';
+import { writeKeystore } from '../../dist/sros2/keystore/write.js';
 import { grants, ROBOT, testKeystore } from '../support/keystore.js';
 import { interlock, scratch } from '../support/process.js';
 

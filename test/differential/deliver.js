@@ -2,7 +2,8 @@
 import { hash } from 'node:crypto';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createAuthority, issueCertificate, loadAuthority, signSmime } from '../../dist/sros2/keystore/write.js';
+import { createAuthority, issueCertificate, loadAuthority } from '../../dist/sros2/keystore/certificates.js';
+import { signSmime } from '../../dist/sros2/keystore/sign.js';
 import { until } from '../support/process.js';
 import { SENTINEL } from './generate.js';
 import { startPeer } from './peers.js';

@@ -1,7 +1,7 @@
 // DIFFERENTIAL=COUNT[:FIRST_SEED] sets the trials of each pair; see docs/differential.md.
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
-import { governanceXml } from '../../dist/sros2/keystore/write.js';
+import { governanceXml } from '../../dist/sros2/keystore/documents.js';
 import { scratch } from '../support/process.js';
 import { compare, figures } from './compare.js';
 import { everything } from './deliver.js';

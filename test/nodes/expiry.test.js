@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { loadAuthority, signSmime } from '../../dist/sros2/keystore/write.js';
+import { loadAuthority } from '../../dist/sros2/keystore/certificates.js';
+import { signSmime } from '../../dist/sros2/keystore/sign.js';
 import { until } from '../support/process.js';
 import { deployments, onBothDrivers } from './support.js';
 

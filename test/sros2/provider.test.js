@@ -8,7 +8,7 @@ import { shareWith } from '../../dist/os/acl.js';
 import { isProven } from '../../dist/sros2/audit/findings.js';
 import { hasChanged, takeSnapshot } from '../../dist/sros2/audit/snapshot.js';
 import { requiredGrants, unite } from '../../dist/sros2/grants.js';
-import { createAuthority, createCrl, issueCertificate } from '../../dist/sros2/keystore/write.js';
+import { createAuthority, createCrl, issueCertificate } from '../../dist/sros2/keystore/certificates.js';
 import { checkEnvironment, sros2Provider } from '../../dist/sros2/provider.js';
 import { grants, testKeystore } from '../support/keystore.js';
 import { ROOT, scratch, start, until } from '../support/process.js';

@@ -1,12 +1,9 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import {
-  governanceXml,
-  loadAuthority,
-  permissionsXml,
-  signSmime,
-  writeKeystore,
-} from '../../dist/sros2/keystore/write.js';
+import { loadAuthority } from '../../dist/sros2/keystore/certificates.js';
+import { governanceXml, permissionsXml } from '../../dist/sros2/keystore/documents.js';
+import { signSmime } from '../../dist/sros2/keystore/sign.js';
+import { writeKeystore } from '../../dist/sros2/keystore/write.js';
 import { scratch } from './process.js';
 
 /** Grants in DDS names, with the discovery topic that every node needs. */

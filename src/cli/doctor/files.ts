@@ -53,10 +53,11 @@ export async function robotGrantFindings(
   { keystore, domain }: Network,
 ): Promise<Finding[]> {
   const reach = new Reach(await openSource(keystore), domain);
-  const [policy, create] = [join(dir, 'policy.xml'), `interlock keystore create --dir ${dir}`];
+  const policy = join(dir, 'policy.xml');
+  const create = `interlock keystore create --dir ${dir}`;
   const ends = channelsOf(manifest).filter(({ role }) => role === 'state' || role === 'target');
   const unreachable = ends.flatMap(({ role, medium, name }) => {
-    const operation = OPERATIONS[medium][role === 'state' ? 0 : 1];
+    const operation = role === 'state' ? OPERATIONS[medium].send : OPERATIONS[medium].receive;
     const side = operation === 'subscribe' ? 'subscribe' : 'publish';
     if (ddsTopics(operation, name)[side].every((topic) => reach.routes(side, topic).size > 0)) return [];
     const fix = `Grant it to the robot's enclave in ${policy}, then: ${create}`;

@@ -1,15 +1,15 @@
 import type { Finding, Validation } from '../../core/boundary/provider.js';
 import { InterlockError } from '../../core/errors.js';
-import { evaluate, type Verdict } from '../documents/evaluate.js';
-import { eachModel, type ModelName } from '../documents/models.js';
-import { ddsTopics, type Operation } from '../grants.js';
+import { type Verdict, verdictUnder } from '../documents/evaluate.js';
+import { eachModel, type Model, type ModelName } from '../documents/models.js';
+import { ddsTopics, type Operation, type Topics } from '../grants.js';
 import { type TargetClaim, targetClaim } from './claim.js';
 import { checkAssumedDomain, checkDomainIsServed } from './domains.js';
 import { conclude, isProven, waiverProblem } from './findings.js';
 import type { LoadOptions } from './keystore.js';
 import { checkOneWayDeny } from './needs.js';
-import { prove } from './proof.js';
-import { Reach, type Side, type TopicRoute } from './reach.js';
+import { proveClaim } from './proof.js';
+import { Reach, type TopicRoute } from './reach.js';
 import { openSource } from './source.js';
 
 export interface SourceOptions extends LoadOptions {
@@ -60,20 +60,18 @@ export interface Permitted {
  */
 export async function audit(source: string, claim: TargetClaim, options: SourceOptions = {}): Promise<Audit> {
   const { domain = 0 } = options;
-  const [name, adapter, proposers] = [
-    absolute(claim.name),
-    absolute(claim.adapter, true),
-    claim.proposers.map((each) => absolute(each, true)),
-  ];
+  const name = rosName(claim.name);
+  const adapter = enclaveName(claim.adapter);
+  const proposers = claim.proposers.map(enclaveName);
   const problem = claim.waivers?.map(waiverProblem).find(Boolean);
   if (problem) throw new InterlockError('usage', problem);
   const keystore = await openSource(source, options);
   const reach = new Reach(keystore, domain);
   const whole = targetClaim({ ...claim, name, adapter, proposers });
-  const { validation, routes } = prove(reach, whole);
+  const { validation, routes } = proveClaim(reach, whole);
   if (options.domain === undefined) {
     checkDomainIsServed(reach);
-    if (isProven(validation)) checkAssumedDomain(reach, (each) => intrudersIn(prove(each, whole).validation));
+    if (isProven(validation)) checkAssumedDomain(reach, (each) => intrudersIn(proveClaim(each, whole).validation));
   }
   const { at, enclaves, signed } = keystore;
   return {
@@ -95,7 +93,9 @@ export async function audit(source: string, claim: TargetClaim, options: SourceO
 
 /** The enclaves that have a way to the target which they should not have. */
 function intrudersIn({ findings }: Validation): string[] {
-  return findings.flatMap(({ blocking, code, subject }) => (blocking && code !== 'missing-grant' && subject) || []);
+  return findings
+    .filter(({ blocking, code }) => blocking && code !== 'missing-grant')
+    .flatMap(({ subject }) => subject ?? []);
 }
 
 /** Lists every enclave that some model lets do any part of an operation on a ROS 2 name. */
@@ -106,7 +106,7 @@ export async function whoCan(
   options: SourceOptions = {},
 ): Promise<Permitted> {
   const side = operation === 'subscribe' ? 'subscribe' : 'publish';
-  const topics = ddsTopics(operation, absolute(name))[side];
+  const topics = ddsTopics(operation, rosName(name))[side];
   const reach = new Reach(await openSource(source, options), options.domain ?? 0);
   const firstRoutesIn = (each: Reach) => new Map(topics.toReversed().flatMap((topic) => [...each.routes(side, topic)]));
   const firsts = [...firstRoutesIn(reach).values()];
@@ -122,29 +122,43 @@ export async function whoCan(
 }
 
 /** Adds to each route the deciding rule of the models that refuse it. */
-function explain({ keystore: { at }, domain }: Reach, operation: Side, routes: TopicRoute[]): Permission[] {
-  return routes
-    .map(({ enclave: { name, subject, permissions }, topic, borrowedFrom, verdicts, verdict }) => ({
-      enclave: name,
-      topic,
-      borrowedFrom,
-      verdicts: eachModel(
-        (model) =>
-          verdicts[model.name] ??
-          (subject && permissions
-            ? evaluate(permissions, { operation, topic, domain, subject, at }, model)
-            : { ...verdict, allowed: false, reason: 'this rule does not apply' }),
-      ),
-    }))
-    .sort((one, other) => (one.enclave < other.enclave ? -1 : 1));
+function explain({ keystore: { at }, domain }: Reach, operation: keyof Topics, routes: TopicRoute[]): Permission[] {
+  const explained = routes.map(
+    ({ enclave: { name, subject, permissions }, topic, borrowedFrom, verdicts, verdict }) => {
+      const refusal = (model: Model): Verdict =>
+        subject && permissions
+          ? verdictUnder(permissions, { operation, topic, domain, subject, at }, model)
+          : { ...verdict, allowed: false, reason: 'this rule does not apply' };
+      return {
+        enclave: name,
+        topic,
+        borrowedFrom,
+        verdicts: eachModel((model) => verdicts[model.name] ?? refusal(model)),
+      };
+    },
+  );
+  return explained.sort((one, other) => (one.enclave < other.enclave ? -1 : 1));
 }
 
 /** A name as people type it, with or without its outer slashes. */
-function absolute(typed: string, isEnclave = false): string {
-  const name = `/${typed.trim().split('/').filter(Boolean).join('/')}`;
-  if (!isEnclave && /^r[tqr]\//.test(typed.trim())) {
+function absolute(typed: string): string {
+  return `/${typed.trim().split('/').filter(Boolean).join('/')}`;
+}
+
+function enclaveName(typed: string): string {
+  if (!typed.trim()) throw notAName(typed);
+  return absolute(typed);
+}
+
+function rosName(typed: string): string {
+  if (/^r[tqr]\//.test(typed.trim())) {
     throw new InterlockError('usage', `"${typed}" is a DDS name: give the ROS 2 name, like /cmd_vel for rt/cmd_vel`);
   }
-  if (isEnclave ? typed.trim() : /^(\/[A-Za-z_]\w*)+$/.test(name) && name.length <= 255) return name;
-  throw new InterlockError('usage', `"${typed}" is no ROS 2 name: write it in full, like /robot/cmd_vel`);
+  const name = absolute(typed);
+  if (!/^(\/[A-Za-z_]\w*)+$/.test(name) || name.length > 255) throw notAName(typed);
+  return name;
+}
+
+function notAName(typed: string): InterlockError {
+  return new InterlockError('usage', `"${typed}" is no ROS 2 name: write it in full, like /robot/cmd_vel`);
 }

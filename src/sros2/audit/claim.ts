@@ -1,7 +1,7 @@
 import { partiesOf } from '../../core/manifest/parties.js';
 import type { Boundary, Manifest } from '../../core/manifest/schema.js';
 import { type Channel, channelsOf } from '../channels.js';
-import { DISCOVERY_TOPIC, ddsTopics, OPERATIONS, requiredGrants, type Topics, unite } from '../grants.js';
+import { DISCOVERY_GRANTS, ddsTopics, OPERATIONS, requiredGrants, type Topics, unite } from '../grants.js';
 import { hasRosTarget, type Medium } from '../names.js';
 import type { Waiver } from './findings.js';
 
@@ -31,12 +31,11 @@ export interface TargetClaim {
 }
 
 export function targetClaim({ medium, name, adapter, proposers, waivers = [] }: TargetClaim): Claim {
-  const discovery = { publish: [DISCOVERY_TOPIC], subscribe: [DISCOVERY_TOPIC] };
   return {
     channels: [{ role: 'target', medium, name, from: [adapter], to: [] }],
     proposers,
     present: proposers,
-    needs: new Map([[adapter, unite([discovery, ddsTopics(OPERATIONS[medium][0], name)])]]),
+    needs: new Map([[adapter, unite([DISCOVERY_GRANTS, ddsTopics(OPERATIONS[medium].send, name)])]]),
     proposals: new Set(),
     waivers,
     sharesTarget: false,
@@ -48,7 +47,7 @@ export function boundaryClaims(manifest: Manifest): (boundary: Boundary, waivers
   const all = channelsOf(manifest);
   const required = requiredGrants(manifest);
   const proposers = [...new Set(partiesOf(manifest).map(({ isolation }) => isolation.credentials))];
-  const topicsOf = ({ medium, name }: Channel) => Object.values(ddsTopics(OPERATIONS[medium][0], name)).flat();
+  const topicsOf = ({ medium, name }: Channel) => Object.values(ddsTopics(OPERATIONS[medium].send, name)).flat();
   const carried = new Set(all.flatMap(topicsOf));
   const proposed = new Set(all.filter(({ role }) => role === 'proposal').flatMap(topicsOf));
 
@@ -61,6 +60,7 @@ export function boundaryClaims(manifest: Manifest): (boundary: Boundary, waivers
         : boundaries.length === 0 || boundaries.includes(boundary.id),
     );
     const own = new Set(channels.flatMap(topicsOf));
+    // A topic that only another boundary uses is not this one's concern.
     const relevant = (topics: string[] = []) => topics.filter((topic) => own.has(topic) || !carried.has(topic));
     const trusted = [manifest.runtime.identity, ...(hasRosTarget(boundary) ? [boundary.adapter.identity] : [])];
     const needsOf = (enclave: string) => ({

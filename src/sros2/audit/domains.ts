@@ -1,14 +1,15 @@
 // An answer about a domain in which the robot does not run would read as an all-clear.
 import { InterlockError } from '../../core/errors.js';
-import { type Domains, domainSamples, domainsText, inDomains } from '../documents/reader.js';
+import { allGrants } from '../documents/permissions.js';
+import { type DomainRanges, domainSamples, domainsText, inDomains } from '../documents/reader.js';
 import type { Keystore } from './keystore.js';
 import type { Reach } from './reach.js';
 
 const HOW = 'Give the domain with --domain, or set ROS_DOMAIN_ID';
 
 /** The domains that some governance covers and some grant admits, cut wherever a rule starts or ends. */
-function domainsOf({ keystore: { permissions }, governances }: Reach): Domains {
-  const grants = permissions.flatMap(({ readings }) => [...new Set(Object.values(readings))].flat());
+function domainsOf({ keystore: { permissions }, governances }: Reach): DomainRanges {
+  const grants = permissions.flatMap(allGrants);
   const rules = grants.flatMap(({ rules }) => rules);
   const governed = governances.flatMap(({ readings }) => Object.values(readings).flat());
   const admitting = distinct(rules.filter(({ allow }) => allow));
@@ -16,11 +17,11 @@ function domainsOf({ keystore: { permissions }, governances }: Reach): Domains {
   const admitsAll = grants.some(({ defaultAllow }) => defaultAllow);
   const starts = domainSamples([covering, distinct(rules)]);
   return starts
-    .map((start, index): Domains[number] => [start, (starts[index + 1] ?? Infinity) - 1])
+    .map((start, index): DomainRanges[number] => [start, (starts[index + 1] ?? Infinity) - 1])
     .filter(([start]) => inDomains(covering, start) && (admitsAll || inDomains(admitting, start)));
 }
 
-function distinct(rules: { domains: Domains }[]): Domains {
+function distinct(rules: { domains: DomainRanges }[]): DomainRanges {
   const ranges = rules.flatMap(({ domains }) => domains);
   return [...new Map(ranges.map((range) => [range.join(), range])).values()];
 }

@@ -2,35 +2,35 @@ import type { Finding, Validation } from '../../core/boundary/provider.js';
 
 type Flag = 'valid' | 'exclusive' | 'proposerBlocked' | 'adapterAuthorized';
 
-const VALID: Flag[] = ['valid', 'exclusive', 'proposerBlocked', 'adapterAuthorized'];
-const BOTH: Flag[] = ['exclusive', 'proposerBlocked'];
+const ALL: Flag[] = ['valid', 'exclusive', 'proposerBlocked', 'adapterAuthorized'];
+const BYPASS: Flag[] = ['exclusive', 'proposerBlocked'];
 const HARDEN = 'Run `interlock keystore harden`';
 const NARROW = 'Narrow the grant, and sign every enclave again under a new permissions CA';
 
 /** Every code, with what it disproves and its fix. One that disproves nothing is a warning. */
 export const CODES = {
   unreadable: [
-    VALID,
+    ALL,
     'Restore or repair it, or delete it if it is a stray. To drop a whole enclave, also renew both CAs.',
   ],
-  'partial-export': [VALID, 'Use the whole keystore, or run `interlock keystore export` with --all-public.'],
-  'bad-signature': [VALID, 'Sign it again with the permissions CA: `openssl smime -sign -text`, with SHA-256.'],
-  'irregular-document': [VALID, 'Make it follow the DDS Security schema, and sign it again.'],
-  'shared-ca': [VALID, `${HARDEN}, which makes two unrelated CAs.`],
-  'foreign-ca': [VALID, "Link it to the CA's certificate in public/."],
-  'bad-certificate': [VALID, `${HARDEN}, which issues every certificate anew.`],
-  'expired-certificate': [VALID, 'Check the clock, then issue the certificate again or remove the enclave.'],
-  'shared-key': [VALID, `Give each enclave and each CA a key of its own. ${HARDEN}.`],
-  'bad-crl': [VALID, 'Issue the list again with the identity CA, or remove it.'],
-  'unknown-enclave': [VALID, "Check the name: it is the folder's path under enclaves/."],
-  'keystore-changing': [VALID, 'Write the new keystore beside the old one, then swap the folders.'],
-  'weak-governance': [BOTH, `Change that setting and sign the governance again. ${HARDEN}.`],
-  'proposer-can-write': [BOTH, `${NARROW}.`],
+  'partial-export': [ALL, 'Use the whole keystore, or run `interlock keystore export` with --all-public.'],
+  'bad-signature': [ALL, 'Sign it again with the permissions CA: `openssl smime -sign -text`, with SHA-256.'],
+  'irregular-document': [ALL, 'Make it follow the DDS Security schema, and sign it again.'],
+  'shared-ca': [ALL, `${HARDEN}, which makes two unrelated CAs.`],
+  'foreign-ca': [ALL, "Link it to the CA's certificate in public/."],
+  'bad-certificate': [ALL, `${HARDEN}, which issues every certificate anew.`],
+  'expired-certificate': [ALL, 'Check the clock, then issue the certificate again or remove the enclave.'],
+  'shared-key': [ALL, `Give each enclave and each CA a key of its own. ${HARDEN}.`],
+  'bad-crl': [ALL, 'Issue the list again with the identity CA, or remove it.'],
+  'unknown-enclave': [ALL, "Check the name: it is the folder's path under enclaves/."],
+  'keystore-changing': [ALL, 'Write the new keystore beside the old one, then swap the folders.'],
+  'weak-governance': [BYPASS, `Change that setting and sign the governance again. ${HARDEN}.`],
+  'proposer-can-write': [BYPASS, `${NARROW}.`],
   'other-writer': [['exclusive'], `${NARROW}, or waive other-writer for this enclave.`],
   'borrowed-grant': [[], `Give the enclaves subjects that do not contain each other's parts. ${HARDEN}.`],
   'proposer-can-forge': [['proposerBlocked'], `${NARROW}.`],
   'reader-can-forge': [
-    BOTH,
+    BYPASS,
     'Set metadata_protection_kind to ENCRYPT_WITH_ORIGIN_AUTHENTICATION, or narrow the grant.',
   ],
   'indirect-path': [['proposerBlocked'], `${NARROW}, or waive indirect-path if what arrives there is checked.`],
@@ -38,10 +38,10 @@ export const CODES = {
     ['proposerBlocked'],
     `${NARROW}, or waive ungoverned-input for the reader if nothing sent there can move the robot or change its state.`,
   ],
-  'key-readable': [BOTH, 'Run `chmod 600` on it, and replace the key if anyone untrusted had access.'],
-  'keystore-writable': [BOTH, 'Run `chmod o-w` on it.'],
+  'key-readable': [BYPASS, 'Run `chmod 600` on it, and replace the key if anyone untrusted had access.'],
+  'keystore-writable': [BYPASS, 'Run `chmod o-w` on it.'],
   'shared-user': [
-    BOTH,
+    BYPASS,
     'Run the proposer on another host, or as a Unix user of its own who holds only its own key; or, on a test rig, waive shared-user.',
   ],
   'missing-grant': [['adapterAuthorized'], 'Grant these in an allow rule for this domain, and sign it again.'],
@@ -76,6 +76,11 @@ export const ASSUMPTIONS = [
 
 export const EXPIRY_WARNING_MS = 30 * 86_400_000;
 
+export function fixFor(code: Code): string {
+  const [, fix] = CODES[code];
+  return fix;
+}
+
 export interface Waiver {
   code: string;
   /** `*` is every enclave, and findings that are about none. */
@@ -84,7 +89,7 @@ export interface Waiver {
 }
 
 /** A finding before waivers. */
-export interface Fault {
+export interface AuditFault {
   code: Code;
   file: string | null;
   line: number | null;
@@ -100,22 +105,25 @@ export function fault(
   { file, line = null }: { file: string | null; line?: number | null },
   message: string,
   subject?: string,
-): Fault {
+): AuditFault {
   return { code, file, line, message, ...(subject && { subject }) };
 }
 
-export function oneWayDeny(place: Parameters<typeof fault>[1], enclave: string, topic: string): Fault {
+export function oneWayDeny(place: Parameters<typeof fault>[1], enclave: string, topic: string): AuditFault {
   const message = `Cyclone DDS 0.10 will not let ${enclave} create ${topic}, because a deny rule names it first.`;
   return fault('one-way-deny', place, message, enclave);
 }
 
-export function largeDocument(file: string, enclave: string): Fault {
+export function largeDocument(file: string, enclave: string): AuditFault {
   const message = `It is larger than 60 KB, so on Fast DDS the handshake of ${enclave} may fail, and then it gets nothing.`;
   return fault('large-document', { file }, message, enclave);
 }
 
 /** A proposer's own way to the target is the one thing that no waiver covers. */
-export function waiverFor({ code, subject }: Pick<Fault, 'code' | 'subject'>, waivers: Waiver[]): Waiver | undefined {
+export function waiverFor(
+  { code, subject }: Pick<AuditFault, 'code' | 'subject'>,
+  waivers: Waiver[],
+): Waiver | undefined {
   if (code === 'proposer-can-write') return undefined;
   return waivers.find((waiver) => waiver.code === code && (waiver.enclave === subject || waiver.enclave === '*'));
 }
@@ -129,10 +137,10 @@ export function waiverProblem({ code, enclave, reason }: Waiver): string | undef
 }
 
 /** Applies the waivers, and sets each flag that nothing disproves. Blocking findings come first. */
-export function conclude(faults: Fault[], waivers: Waiver[]): Omit<Validation, 'writers' | 'assumptions'> {
+export function conclude(faults: AuditFault[], waivers: Waiver[]): Omit<Validation, 'writers' | 'assumptions'> {
   const flags = { valid: true, exclusive: true, proposerBlocked: true, adapterAuthorized: true };
   const unused = new Set(waivers);
-  const findingOf = ({ disproves, ...rest }: Fault): Finding => {
+  const findingOf = ({ disproves, ...rest }: AuditFault): Finding => {
     const [usual, fix] = CODES[rest.code];
     const waiver = waiverFor(rest, waivers);
     const lost: Flag[] = waiver ? [] : (disproves ?? usual);
@@ -140,15 +148,11 @@ export function conclude(faults: Fault[], waivers: Waiver[]): Omit<Validation, '
     if (waiver) unused.delete(waiver);
     return { ...rest, blocking: lost.length > 0, fix: rest.fix ?? fix, ...(waiver && { waived: waiver.reason }) };
   };
-  const findings = [...new Map(faults.map((each) => [`${each.file}:${each.line}:${each.message}`, each])).values()].map(
-    findingOf,
-  );
+  const distinct = new Map(faults.map((each) => [`${each.file}:${each.line}:${each.message}`, each]));
+  const findings = [...distinct.values()].map(findingOf);
   for (const { code, enclave, reason } of [...unused]) {
-    findings.push(
-      findingOf(
-        fault('unused-waiver', { file: null }, `Nothing needs the waiver of ${code} for ${enclave} (${reason}).`),
-      ),
-    );
+    const message = `Nothing needs the waiver of ${code} for ${enclave} (${reason}).`;
+    findings.push(findingOf(fault('unused-waiver', { file: null }, message)));
   }
   return { ...flags, findings: findings.sort((one, other) => Number(other.blocking) - Number(one.blocking)) };
 }

@@ -37,16 +37,17 @@ export function listFolders(root: string, report: (error: DocumentError) => void
     for (const entry of entries) {
       const child = `${path}/${entry.name}`;
       try {
-        if (entry.isDirectory()) visit(`${name}/${entry.name}`, child, `${real}/${entry.name}`, depth + 1);
-        else if (!entry.isSymbolicLink() || isFileName(entry.name) || !statSync(child).isDirectory())
-          files.set(entry.name, entry);
-        else {
+        if (entry.isDirectory()) {
+          visit(`${name}/${entry.name}`, child, `${real}/${entry.name}`, depth + 1);
+        } else if (entry.isSymbolicLink() && !isFileName(entry.name) && statSync(child).isDirectory()) {
           const target = realpathSync(child);
           if (linked.has(target) || `${real}/`.startsWith(target.replace(/\/?$/, '/'))) {
             throw new Error('it is a loop of symbolic links, or a second link to one folder');
           }
           linked.add(target);
           visit(`${name}/${entry.name}`, child, target, depth + 1);
+        } else {
+          files.set(entry.name, entry);
         }
       } catch (error) {
         report(unreadable(child, error));

@@ -1,6 +1,6 @@
 import { grantsInForce } from '../documents/evaluate.js';
-import { MODELS, type Model } from '../documents/models.js';
-import type { Grant, Permissions } from '../documents/permissions.js';
+import { MODELS, type Model, SPEC } from '../documents/models.js';
+import { allGrants, type Grant, type Permissions } from '../documents/permissions.js';
 import { grantWords, isLoose, subjectMatch, subjectWords } from '../documents/subject.js';
 import type { Enclave, Keystore } from './keystore.js';
 import { memo } from './memo.js';
@@ -15,7 +15,7 @@ export interface Holding {
   borrowed: boolean;
 }
 
-const SPEC = MODELS[0] as Model;
+/** How the name starts of a subject that has a grant, and no certificate in the keystore. */
 const STRANGER = 'subject ';
 
 /**
@@ -43,9 +43,7 @@ export class Holdings {
       if (rarest) memo(this.byWord, rarest, () => []).push(enclave);
     }
     for (const document of keystore.permissions) {
-      const subjects = new Set(
-        Object.values(document.readings).flatMap((grants) => grants.map(({ subject }) => subject)),
-      );
+      const subjects = new Set(allGrants(document).map(({ subject }) => subject));
       if ([...subjects].some(isLoose)) this.loose.add(document);
       for (const word of [...subjects].flatMap(grantWords))
         memo(this.documentsByWord, word, () => new Set()).add(document);

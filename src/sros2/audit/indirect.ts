@@ -1,6 +1,6 @@
 // The ways in which a proposer reaches the target, or the state that rules read, through another node.
 import type { Claim } from './claim.js';
-import { type Fault, fault, listed } from './findings.js';
+import { type AuditFault, fault, listed } from './findings.js';
 import { memo } from './memo.js';
 import { HOUSEKEEPING, type Path, Paths } from './paths.js';
 import type { Reach } from './reach.js';
@@ -46,7 +46,7 @@ const allPaths = new WeakMap<Reach, Paths>();
 const pathsIn = (reach: Reach) => memo(allPaths, reach, () => new Paths(reach));
 
 /** Finds proposers that can control a trusted node. */
-export function checkControls(reach: Reach, proposers: string[], trusted: string): Fault[] {
+export function checkControls(reach: Reach, proposers: string[], trusted: string): AuditFault[] {
   return proposers.flatMap((proposer) => {
     const toNode = pathsIn(reach).between(proposer, trusted, NODE_CONTROLS);
     const paths = toNode.length > 0 ? toNode : controlsOver(reach, proposer, trusted);
@@ -55,7 +55,7 @@ export function checkControls(reach: Reach, proposers: string[], trusted: string
 }
 
 /** Finds proposers that can feed an accepted writer of the target, which may pass on what it gets. */
-export function checkRelays(reach: Reach, proposers: string[], writer: string): Fault[] {
+export function checkRelays(reach: Reach, proposers: string[], writer: string): AuditFault[] {
   return proposers.flatMap((proposer) => {
     const paths = pathsIn(reach).between(proposer, writer, EVERYTHING);
     return faultsOf('indirect-path', proposer, paths, `which is read by a writer of the target, ${writer}`, writer);
@@ -63,7 +63,7 @@ export function checkRelays(reach: Reach, proposers: string[], writer: string): 
 }
 
 /** Finds proposers that can control or command the robot's own nodes, or control an enclave that can control them. */
-export function checkDependencies(reach: Reach, claim: Claim, dependencies: Dependencies): Fault[] {
+export function checkDependencies(reach: Reach, claim: Claim, dependencies: Dependencies): AuditFault[] {
   const paths = pathsIn(reach);
   const roles = new Map([
     ...dependencies.senders.map((name) => [name, 'a sender on a channel of the boundary'] as const),
@@ -72,15 +72,15 @@ export function checkDependencies(reach: Reach, claim: Claim, dependencies: Depe
   ]);
   const sensors = new Set(dependencies.sensors);
   const commanded = new Set(dependencies.receivers.filter((name) => !onlyWatches(reach, claim, name)));
-  const agents = agentsOf(reach, claim);
+  const controlled = controlledByProposers(reach, claim);
 
   return [...roles].flatMap(([name, role]) => {
     const controlFrom = (from: string, who = from) =>
       faultsOf('indirect-path', who, controlsOver(reach, from, name), `which controls ${name}, ${role}`, name);
     const direct = claim.proposers.flatMap((proposer) => controlFrom(proposer));
     if (direct.length > 0) return direct;
-    for (const [agent, proposer] of agents) {
-      const indirect = controlFrom(agent, `${proposer} can control ${agent}, which`);
+    for (const [node, proposer] of controlled) {
+      const indirect = controlFrom(node, `${proposer} can control ${node}, which`);
       if (indirect.length > 0) return indirect;
     }
     if (!sensors.has(name) && !commanded.has(name)) return [];
@@ -111,21 +111,21 @@ function onlyWatches(reach: Reach, { channels }: Claim, name: string): boolean {
 }
 
 /** The enclaves that a proposer can control, directly or through one another, each with that proposer. */
-function agentsOf(reach: Reach, { proposers, needs }: Claim): Map<string, string> {
+function controlledByProposers(reach: Reach, { proposers, needs }: Claim): Map<string, string> {
   const paths = pathsIn(reach);
-  const masters = new Map(proposers.map((proposer) => [proposer, proposer]));
+  const controllers = new Map(proposers.map((proposer) => [proposer, proposer]));
   // The loop also visits the entries that it adds.
-  for (const [from, proposer] of masters) {
+  for (const [from, proposer] of controllers) {
     if (!paths.mayLeaveOwnNodes(from, CONTROLS)) continue;
     for (const name of reach.keystore.enclaves.keys()) {
-      if (masters.has(name) || needs.has(name)) continue;
-      if (controlsOver(reach, from, name).length > 0) masters.set(name, proposer);
+      if (controllers.has(name) || needs.has(name)) continue;
+      if (controlsOver(reach, from, name).length > 0) controllers.set(name, proposer);
     }
   }
-  return new Map([...masters].filter(([name, proposer]) => name !== proposer));
+  return new Map([...controllers].filter(([name, proposer]) => name !== proposer));
 }
 
-function faultsOf(code: Fault['code'], who: string, paths: Path[], effect: string, subject: string): Fault[] {
+function faultsOf(code: AuditFault['code'], who: string, paths: Path[], effect: string, subject: string): AuditFault[] {
   if (!paths[0]) return [];
   const message = `${who} can publish ${listed(paths.map(({ topic }) => topic))}, ${effect}.`;
   return [fault(code, paths[0].verdict, message, subject)];

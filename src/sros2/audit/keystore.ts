@@ -12,10 +12,10 @@ import {
 import { readBounded, unreadable } from '../documents/files.js';
 import { type Governance, parseGovernance } from '../documents/governance.js';
 import { type Permissions, parsePermissions } from '../documents/permissions.js';
-import type { Readings } from '../documents/reader.js';
+import type { ModelReadings } from '../documents/reader.js';
 import { checkSignature } from '../documents/signature.js';
 import { readMessage, type SmimeMessage } from '../documents/smime.js';
-import { type Fault, fault, largeDocument } from './findings.js';
+import { type AuditFault, fault, largeDocument } from './findings.js';
 import { type Folder, isEnclave, listFolders, PARTIAL_MARK, sourceOf } from './folders.js';
 import {
   type Authority,
@@ -51,7 +51,7 @@ export interface Keystore {
   governance?: Governance;
   authorities: Authority[];
   /** These touch every proof. */
-  faults: Fault[];
+  faults: AuditFault[];
 }
 
 export interface LoadOptions {
@@ -64,7 +64,7 @@ export interface LoadOptions {
 
 /** Fast DDS sends permissions in one datagram with the certificate. With P-256 keys it fails from 63,100 bytes on. */
 export const HANDSHAKE_BYTES = 60_000;
-/** Enclaves read between turns of the event loop. Signatures are checked in line: the thread pool was no faster. */
+/** How many enclaves are read between turns of the event loop. */
 const BATCH = 250;
 
 /** Reads every enclave. A fault in a file never throws and never hides an enclave: it is recorded. */
@@ -86,20 +86,20 @@ class Loader {
   async load({ superseded = [], onProgress }: LoadOptions): Promise<Keystore> {
     const { keystore } = this;
     const folders = listFolders(join(keystore.path, 'enclaves'), (error) => this.unreadable(error.file, error));
-    const homes = folders.filter(isEnclave);
-    this.identityCa = this.authority('identity_ca.cert.pem', homes[0]);
-    this.permissionsCa = this.authority('permissions_ca.cert.pem', homes[0]);
+    const enclaveFolders = folders.filter(isEnclave);
+    this.identityCa = this.authority('identity_ca.cert.pem', enclaveFolders[0]);
+    this.permissionsCa = this.authority('permissions_ca.cert.pem', enclaveFolders[0]);
     this.add(...checkAuthorities(this.identityCa, this.permissionsCa, keystore.at));
     if (folders[0]?.files.has(PARTIAL_MARK)) {
       const file = `${folders[0].path}/${PARTIAL_MARK}`;
       this.add(fault('partial-export', { file }, 'This copy leaves enclaves out, and any of them may be a writer.'));
     }
     if (folders[0]?.files.has('governance.p7s')) keystore.governance = this.governance(folders[0]);
-    for (const [index, home] of homes.entries()) {
-      keystore.enclaves.set(home.name, this.enclave(home));
+    for (const [index, folder] of enclaveFolders.entries()) {
+      keystore.enclaves.set(folder.name, this.enclave(folder));
       if ((index + 1) % BATCH > 0) continue;
       await setImmediate();
-      onProgress?.(index + 1, homes.length);
+      onProgress?.(index + 1, enclaveFolders.length);
     }
     for (const file of superseded) this.older(file, true);
     for (const { path, files } of folders) {
@@ -110,39 +110,40 @@ class Loader {
       for (const name of copies) this.older(`${path}/${name}`, false);
     }
     keystore.faults = [...keystore.faults, ...sharedKeys(keystore.authorities, [...keystore.enclaves.values()])];
-    const order = ({ file, code }: Fault) => `${file} ${code}`;
-    keystore.faults.sort((one, other) => (order(one) < order(other) ? -1 : Number(order(one) > order(other))));
+    keystore.faults.sort(byFileAndCode);
     return keystore;
   }
 
-  private enclave(home: Folder): Enclave {
-    const { name, path } = home;
+  private enclave(folder: Folder): Enclave {
+    const { name, path } = folder;
     const { at } = this.keystore;
     const file = `${path}/cert.pem`;
     const certificate = this.attempt(file, name, () => parseCertificate(readBounded(file), file));
     if (certificate) this.add(...checkCertificate(certificate, this.identityCa, at, name));
-    this.sameAuthority(home, 'identity_ca.cert.pem', this.identityCa);
-    this.sameAuthority(home, 'permissions_ca.cert.pem', this.permissionsCa);
-    const permissions = this.shared(home, 'permissions.p7s', (bytes, source) => {
-      const document = this.signedDocument(bytes, source, name, parsePermissions, home.files.has('permissions.xml'));
+    this.sameAuthority(folder, 'identity_ca.cert.pem', this.identityCa);
+    this.sameAuthority(folder, 'permissions_ca.cert.pem', this.permissionsCa);
+    const permissions = this.shared(folder, 'permissions.p7s', (bytes, source) => {
+      const document = this.signedDocument(bytes, source, name, parsePermissions, folder.files.has('permissions.xml'));
       this.keystore.permissions.push(document);
       if (bytes.length > HANDSHAKE_BYTES) this.add(largeDocument(source, name));
       return document;
     });
-    const revocations = !home.files.has('crl.pem')
-      ? undefined
-      : this.shared(home, 'crl.pem', (bytes, source) => {
-          const list = parseRevocationList(bytes, source);
-          this.add(...checkRevocationList(list, this.identityCa, at, name));
-          return list;
-        });
-    const governance = this.governance(home);
+    const revocations = folder.files.has('crl.pem') ? this.revocations(folder) : undefined;
+    const governance = this.governance(folder);
     return { name, folder: path, subject: certificate?.subject, certificate, permissions, governance, revocations };
   }
 
-  private governance(home: Folder): Governance | undefined {
-    return this.shared(home, 'governance.p7s', (bytes, source) =>
-      this.signedDocument(bytes, source, home.name, parseGovernance, home.files.has('governance.xml')),
+  private revocations(folder: Folder): RevocationList | undefined {
+    return this.shared(folder, 'crl.pem', (bytes, source) => {
+      const list = parseRevocationList(bytes, source);
+      this.add(...checkRevocationList(list, this.identityCa, this.keystore.at, folder.name));
+      return list;
+    });
+  }
+
+  private governance(folder: Folder): Governance | undefined {
+    return this.shared(folder, 'governance.p7s', (bytes, source) =>
+      this.signedDocument(bytes, source, folder.name, parseGovernance, folder.files.has('governance.xml')),
     );
   }
 
@@ -155,15 +156,15 @@ class Loader {
     return authority;
   }
 
-  private sameAuthority(home: Folder, name: string, expected: Authority | undefined): void {
-    const found = this.shared(home, name, parseCertificate);
+  private sameAuthority(folder: Folder, name: string, expected: Authority | undefined): void {
+    const found = this.shared(folder, name, parseCertificate);
     if (!found || !expected || isDeepStrictEqual(found.signature, expected.signature)) return;
-    const message = `${home.name} trusts another CA than ${expected.file}, and whatever that one signs.`;
-    this.add(fault('foreign-ca', { file: `${home.path}/${name}` }, message, home.name));
+    const message = `${folder.name} trusts another CA than ${expected.file}, and whatever that one signs.`;
+    this.add(fault('foreign-ca', { file: `${folder.path}/${name}` }, message, folder.name));
   }
 
   /** A document with a bad signature is still read, so that its grants count against the proof too. */
-  private signedDocument<T extends Readings<unknown>>(
+  private signedDocument<T extends ModelReadings<unknown>>(
     bytes: Buffer,
     file: string,
     enclave: string,
@@ -178,19 +179,13 @@ class Loader {
     }
     const beside = file.replace(/p7s$/, 'xml');
     if (hasXml && !hasText(beside, message.xml)) {
-      this.add(
-        fault(
-          'xml-differs',
-          { file: beside },
-          `It differs from the signed ${file}, which is what was audited.`,
-          enclave,
-        ),
-      );
+      const differs = `It differs from the signed ${file}, which is what was audited.`;
+      this.add(fault('xml-differs', { file: beside }, differs, enclave));
     }
     return document;
   }
 
-  private signatureFaults(message: SmimeMessage, file: string, enclave: string): Fault[] {
+  private signatureFaults(message: SmimeMessage, file: string, enclave: string): AuditFault[] {
     if (!this.permissionsCa) return [];
     const plainText = message.signed?.plainText;
     const state = checkSignature(message, this.permissionsCa.key);
@@ -219,10 +214,10 @@ class Loader {
   }
 
   /** Reads a file once, however many enclaves link to it or hold a copy. */
-  private shared<T>(home: Folder, name: string, read: (bytes: Buffer, file: string) => T): T | undefined {
-    const file = `${home.path}/${name}`;
-    return this.attempt(file, home.name, () =>
-      cached(this.bySource, `${name}:${sourceOf(home, name)}`, () => {
+  private shared<T>(folder: Folder, name: string, read: (bytes: Buffer, file: string) => T): T | undefined {
+    const file = `${folder.path}/${name}`;
+    return this.attempt(file, folder.name, () =>
+      cached(this.bySource, `${name}:${sourceOf(folder, name)}`, () => {
         const bytes = readBounded(file);
         return cached(this.byContent, `${name}:${hash('sha256', bytes, 'base64')}`, () => read(bytes, file));
       }),
@@ -243,9 +238,16 @@ class Loader {
     this.add(fault('unreadable', { file, line }, `It cannot be judged: ${problem}.`, enclave));
   }
 
-  private add(...faults: Fault[]): void {
+  private add(...faults: AuditFault[]): void {
     this.keystore.faults.push(...faults);
   }
+}
+
+function byFileAndCode(one: AuditFault, other: AuditFault): number {
+  const first = `${one.file} ${one.code}`;
+  const second = `${other.file} ${other.code}`;
+  if (first === second) return 0;
+  return first < second ? -1 : 1;
 }
 
 /** Remembers a result, or the error in its place. */

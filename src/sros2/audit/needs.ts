@@ -1,15 +1,13 @@
-import { evaluate, grantsInForce } from '../documents/evaluate.js';
+import { grantsInForce, verdictUnder } from '../documents/evaluate.js';
 import { globMatches } from '../documents/glob.js';
-import { eachModel, MODELS, type Model } from '../documents/models.js';
+import { CYCLONE, eachModel, MODELS, SPEC } from '../documents/models.js';
 import type { Grant } from '../documents/permissions.js';
 import { inDomains } from '../documents/reader.js';
 import { oldestVersionMatches } from '../documents/subject.js';
-import type { Topics } from '../grants.js';
-import { dateOf, EXPIRY_WARNING_MS, type Fault, fault, oneWayDeny } from './findings.js';
+import { SIDES, type Topics } from '../grants.js';
+import { type AuditFault, dateOf, EXPIRY_WARNING_MS, fault, oneWayDeny } from './findings.js';
 import type { Enclave } from './keystore.js';
 import type { Reach } from './reach.js';
-
-const [SPEC, CYCLONE] = MODELS as [Model, Model];
 
 /** Checks that an enclave can do its job: every model accepts it with its own files, and no peer has revoked it. */
 export function checkNeeds(
@@ -17,22 +15,23 @@ export function checkNeeds(
   enclave: Enclave,
   needs: Topics,
   peers: Enclave[],
-): Fault[] {
+): AuditFault[] {
   const { name, subject, certificate, permissions, governance } = enclave;
   if (!subject || !permissions) return [];
-  const faults: Fault[] = [];
+  const faults: AuditFault[] = [];
   // A grant that only newer versions match is of no use to a node on an older one.
   const readings = eachModel((model) =>
     permissions.readings[model.name].filter((each) => oldestVersionMatches(each.subject, subject, model)),
   );
   const usable = { ...permissions, readings };
   const [grant] = grantsInForce(readings.cyclonedds, subject, at, CYCLONE);
-  const refusal = (operation: keyof Topics, topic: string) =>
-    MODELS.map((model) => evaluate(usable, { operation, topic, domain, subject, at }, model, governance)).find(
-      ({ allowed }) => !allowed,
-    ) ?? topicRefusal(grant, domain, topic);
+  const refusal = (operation: keyof Topics, topic: string): { reason: string; line: number | null } | undefined => {
+    const question = { operation, topic, domain, subject, at };
+    const verdicts = MODELS.map((model) => verdictUnder(usable, question, model, governance));
+    return verdicts.find(({ allowed }) => !allowed) ?? topicRefusal(grant, domain, topic);
+  };
 
-  const missing = (['publish', 'subscribe'] as const).flatMap((operation) =>
+  const missing = SIDES.flatMap((operation) =>
     needs[operation].flatMap((topic) => {
       const found = refusal(operation, topic);
       return found ? [{ what: `${operation} ${topic}`, file: permissions.file, ...found }] : [];
@@ -55,7 +54,7 @@ export function checkNeeds(
 }
 
 /** Warns of a topic that an enclave is allowed one way, and that its own Cyclone DDS 0.10 will not create. */
-export function checkOneWayDeny({ keystore: { at }, domain }: Reach, enclave: Enclave, topic: string): Fault[] {
+export function checkOneWayDeny({ keystore: { at }, domain }: Reach, enclave: Enclave, topic: string): AuditFault[] {
   const { name, subject, permissions } = enclave;
   if (!subject || !permissions || !enclave.folder) return [];
   const [grant] = grantsInForce(permissions.readings.cyclonedds, subject, at, CYCLONE);

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Representatives } from '../diff/names.js';
 import type { Verdict } from '../documents/evaluate.js';
-import { globMatches, isLiteral } from '../documents/glob.js';
+import { globMatches, isLiteral, stemsOverlap } from '../documents/glob.js';
 import { MODELS } from '../documents/models.js';
 import { DISCOVERY_TOPIC, PARAMETER_SERVICES } from '../grants.js';
 import { memo } from './memo.js';
@@ -121,6 +121,5 @@ export class Paths {
 /** Exact for a name. A wildcard may fit unless the two start differently. */
 function mayFit(shape: string, pattern: string): boolean {
   if (isLiteral(pattern)) return globMatches(shape, pattern, 'posix');
-  const [one, other] = [shape, pattern].map((each) => each.replace(/[*?[].*/s, '')) as [string, string];
-  return one.startsWith(other) || other.startsWith(one);
+  return stemsOverlap(shape, pattern);
 }

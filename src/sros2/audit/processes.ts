@@ -21,7 +21,7 @@ interface RosProcess {
 export class RosProcesses {
   #found: RosProcess[] = [];
   /** How often each process was seen without this keystore. Twice rules it out: once may be before its exec. */
-  #strangers = new Map<string, number>();
+  #unrelated = new Map<string, number>();
   #scanAt = -Infinity;
   readonly #uids = new Map<string, number | undefined>();
 
@@ -47,16 +47,18 @@ export class RosProcesses {
   async #scan(): Promise<void> {
     this.#scanAt = Infinity;
     const pids = (await readdir('/proc').catch(() => [])).filter((name) => /^\d+$/.test(name));
-    const [found, strangers]: [RosProcess[], Map<string, number>] = [[], new Map()];
+    const found: RosProcess[] = [];
+    const unrelated = new Map<string, number>();
     for (const pid of pids) {
-      const sightings = this.#strangers.get(pid) ?? 0;
-      const seen =
-        this.#found.find((known) => known.pid === pid) ??
-        (sightings < 2 && (await this.#inspect(pid).catch(() => false)));
+      const sightings = this.#unrelated.get(pid) ?? 0;
+      const known = this.#found.find((each) => each.pid === pid);
+      const seen = known ?? (sightings < 2 ? await this.#inspect(pid).catch(() => 'unrelated') : 'unrelated');
       if (typeof seen === 'object') found.push(seen);
-      else if (!seen) strangers.set(pid, sightings + 1);
+      if (seen === 'unrelated') unrelated.set(pid, sightings + 1);
     }
-    [this.#found, this.#strangers, this.#scanAt] = [found, strangers, performance.now()];
+    this.#found = found;
+    this.#unrelated = unrelated;
+    this.#scanAt = performance.now();
     this.#uids.clear();
   }
 
@@ -65,19 +67,20 @@ export class RosProcesses {
     return this.#uids.get(user);
   }
 
-  /** True for a process that has this keystore but has not loaded DDS, such as a shell, sudo or a launcher. */
-  async #inspect(pid: string): Promise<RosProcess | boolean> {
+  /** `no-dds` is a process that has this keystore but has not loaded DDS, such as a shell, sudo or a launcher. */
+  async #inspect(pid: string): Promise<RosProcess | 'no-dds' | 'unrelated'> {
     const read = (file: string) => readFile(`/proc/${pid}/${file}`, 'utf8');
     const environment = `\0${await read('environ')}`;
     const variable = (name: string) => environment.split(`\0${name}=`)[1]?.split('\0')[0];
     const keystore = variable('ROS_SECURITY_KEYSTORE');
-    if (!keystore || (await realpath(resolve(`/proc/${pid}/cwd`, keystore))) !== (await realpath(this.keystore)))
-      return false;
+    if (!keystore) return 'unrelated';
+    const itsKeystore = await realpath(resolve(`/proc/${pid}/cwd`, keystore));
+    if (itsKeystore !== (await realpath(this.keystore))) return 'unrelated';
     const enclave =
       variable('ROS_SECURITY_ENCLAVE_OVERRIDE') || /\0(?:-e|--enclave)\0([^\0]+)/.exec(await read('cmdline'))?.[1];
-    if (!enclave) return false;
-    return /librmw_\w+_cpp\.so/.test(await read('maps'))
-      ? { pid, uid: (await stat(`/proc/${pid}`)).uid, enclave }
-      : true;
+    if (!enclave) return 'unrelated';
+    if (!/librmw_\w+_cpp\.so/.test(await read('maps'))) return 'no-dds';
+    const { uid } = await stat(`/proc/${pid}`);
+    return { pid, uid, enclave };
   }
 }

@@ -2,7 +2,8 @@ import { decide, governanceVerdict, type Verdict } from '../documents/evaluate.j
 import { isLiteral } from '../documents/glob.js';
 import type { Governance } from '../documents/governance.js';
 import { MODELS, type ModelName } from '../documents/models.js';
-import type { Operation, Permissions } from '../documents/permissions.js';
+import { allGrants, type DdsOperation, type Permissions } from '../documents/permissions.js';
+import type { Topics } from '../grants.js';
 import { type Holding, Holdings } from './holdings.js';
 import type { Enclave, Keystore } from './keystore.js';
 import { memo } from './memo.js';
@@ -19,8 +20,8 @@ export interface TopicRoute {
   borrowedFrom?: string;
 }
 
-export type Side = 'publish' | 'subscribe';
-const OPERATIONS: Record<Side, Operation[]> = { publish: ['publish'], subscribe: ['subscribe', 'relay'] };
+type Side = keyof Topics;
+const OPERATIONS: Record<Side, DdsOperation[]> = { publish: ['publish'], subscribe: ['subscribe', 'relay'] };
 
 /** What a keystore's documents name, in any domain. */
 class Index {
@@ -32,12 +33,11 @@ class Index {
   constructor(keystore: Keystore) {
     this.holdings = new Holdings(keystore);
     for (const document of keystore.permissions) {
-      for (const grants of new Set(Object.values(document.readings))) {
-        for (const { rules, defaultAllow } of grants) {
-          if (defaultAllow) this.broad.add(document);
-          for (const { pattern } of rules.flatMap(({ criteria }) => criteria).flatMap(({ topics }) => topics)) {
-            (isLiteral(pattern) ? memo(this.byTopic, pattern, () => new Set()) : this.broad).add(document);
-          }
+      for (const { rules, defaultAllow } of allGrants(document)) {
+        if (defaultAllow) this.broad.add(document);
+        for (const { pattern } of rules.flatMap(({ criteria }) => criteria).flatMap(({ topics }) => topics)) {
+          if (isLiteral(pattern)) memo(this.byTopic, pattern, () => new Set()).add(document);
+          else this.broad.add(document);
         }
       }
     }
@@ -62,12 +62,18 @@ export class Reach {
     return new Reach(this.keystore, domain, this.index);
   }
 
+  /** Those of these enclaves that the keystore has. */
+  enclaves(names: Iterable<string>): Enclave[] {
+    return [...new Set(names)].flatMap((name) => this.keystore.enclaves.get(name) ?? []);
+  }
+
   /** Everyone whom a peer under one of these governances accepts, by name. */
   routes(side: Side, topic: string, governances = this.governances): Map<string, TopicRoute> {
     const granted = memo(this.granted, `${side} ${topic}`, () => this.byGrant(side, topic));
     const open = governances.flatMap((governance) => this.openings(governance, side, topic));
     if (!open[0]) return granted;
-    const [verdicts, verdict] = [Object.fromEntries(open), open[0][1]];
+    const verdicts = Object.fromEntries(open);
+    const [, verdict] = open[0];
     const routes = new Map(granted);
     for (const enclave of this.keystore.enclaves.values()) {
       const own = granted.get(enclave.name)?.verdicts;
@@ -88,10 +94,12 @@ export class Reach {
   /** The enclaves that can subscribe, by a grant or under their own governance. */
   receivers(topic: string): Enclave[] {
     const open = new Set(this.governances.filter((each) => this.openings(each, 'subscribe', topic).length > 0));
-    const lax = open.size
-      ? [...this.keystore.enclaves.values()].filter(({ governance }) => open.has(governance as Governance))
-      : [];
-    return [...new Set([...[...this.routes('subscribe', topic, []).values()].map(({ enclave }) => enclave), ...lax])];
+    const granted = [...this.routes('subscribe', topic, []).values()].map(({ enclave }) => enclave);
+    if (open.size === 0) return granted;
+    const ungoverned = [...this.keystore.enclaves.values()].filter(
+      ({ governance }) => governance && open.has(governance),
+    );
+    return [...new Set([...granted, ...ungoverned])];
   }
 
   /** Patterns that between them cover every topic that an enclave can get at. */
@@ -116,6 +124,7 @@ export class Reach {
     return lists;
   }
 
+  /** The models under which a governance allows this to everyone, whatever their grants. */
   private openings(governance: Governance, operation: Side, topic: string): [ModelName, Verdict][] {
     return MODELS.flatMap((model) => {
       const verdict = governanceVerdict(governance, { operation, topic, domain: this.domain }, model);

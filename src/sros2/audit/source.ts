@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { InterlockError } from '../../core/errors.js';
 import { unreadable } from '../documents/files.js';
 import { eachModel } from '../documents/models.js';
-import type { Grant, Rule } from '../documents/permissions.js';
-import type { PolicyEnclave } from '../policy-file.js';
+import type { Grant, GrantRule } from '../documents/permissions.js';
+import { SIDES } from '../grants.js';
+import { type PolicyEnclave, readPolicyFile } from '../policy-file.js';
 import { fault } from './findings.js';
 import { type Keystore, type LoadOptions, loadKeystore } from './keystore.js';
 
@@ -18,7 +19,6 @@ export async function openSource(path: string, options: LoadOptions = {}): Promi
     throw new InterlockError('usage', `${path} is not an SROS 2 keystore: give the folder that holds enclaves/`);
   }
   if (options.superseded?.length) throw new InterlockError('usage', 'older permissions need a keystore, not a policy');
-  const { readPolicyFile } = await import('../policy-file.js');
   const enclaves = readPolicyFile(path).map((enclave) => {
     const grants = [grantOf(enclave)];
     const permissions = { file: enclave.file, readings: eachModel(() => grants), irregularities: [] };
@@ -45,11 +45,11 @@ function isFolder(path: string): boolean {
 
 /** The grant that `ros2 security` would sign, for any domain and time. */
 function grantOf({ path, line, entries }: PolicyEnclave): Grant {
-  const rule = (allow: boolean): Rule => ({
+  const rule = (allow: boolean): GrantRule => ({
     allow,
     line,
     domains: [[0, Infinity]],
-    criteria: (['publish', 'subscribe'] as const).map((operation) => ({
+    criteria: SIDES.map((operation) => ({
       operation,
       topics: entries
         .filter((entry) => entry.allow === allow && entry.operation === operation)
@@ -58,15 +58,11 @@ function grantOf({ path, line, entries }: PolicyEnclave): Grant {
       tagged: false,
     })),
   });
-  const [notBefore, notAfter] = [
-    { utc: -Infinity, wall: -Infinity },
-    { utc: Infinity, wall: Infinity },
-  ];
   return {
     line,
     subject: `CN=${path}`,
-    notBefore,
-    notAfter,
+    notBefore: { utc: -Infinity, wall: -Infinity },
+    notAfter: { utc: Infinity, wall: Infinity },
     rules: [rule(false), rule(true)],
     defaultAllow: false,
     defaultLine: line,

@@ -4,16 +4,17 @@ import { parentPort, workerData } from 'node:worker_threads';
 import type { Validation } from '../../core/boundary/provider.js';
 import type { Boundary, Manifest } from '../../core/manifest/schema.js';
 import { ZONE_MS } from '../documents/evaluate.js';
+import { allGrants } from '../documents/permissions.js';
 import { boundaryClaims } from './claim.js';
 import type { Configuration } from './configuration.js';
 import { EXPIRY_WARNING_MS } from './findings.js';
 import { CA_KEYS } from './keys.js';
 import { type Keystore, loadKeystore } from './keystore.js';
 import { memo } from './memo.js';
-import { prove } from './proof.js';
+import { proveClaim } from './proof.js';
 import { Reach } from './reach.js';
 import { type PathState, takeSnapshot } from './snapshot.js';
-import { USER_DATABASE, userCheck } from './users.js';
+import { USER_DATABASE, UserCheck } from './users.js';
 
 export interface AuditJob {
   manifest: Manifest;
@@ -51,13 +52,15 @@ async function run(job: AuditJob): Promise<AuditResult> {
 
 function proveAll({ manifest, proofs }: AuditJob, keystore: Keystore): Map<string, Validation> {
   const claimOf = boundaryClaims(manifest);
-  const checkUsers = userCheck(manifest);
+  const users = new UserCheck(manifest);
   const reaches = new Map<number, Reach>();
   const validations = new Map<string, Validation>();
   for (const [key, { boundary, configuration }] of proofs) {
     const { domain, waivers = [] } = configuration;
     const reach = memo(reaches, domain, () => new Reach(keystore, domain));
-    const proof = prove(reach, claimOf(boundary, waivers), (keys, trust) => checkUsers(boundary, keys, trust, waivers));
+    const proof = proveClaim(reach, claimOf(boundary, waivers), (keys, trust) =>
+      users.faults(boundary, keys, trust, waivers),
+    );
     validations.set(key, proof.validation);
   }
   return validations;
@@ -69,7 +72,7 @@ function datesOf({ authorities, enclaves, permissions }: Keystore): number[] {
     ...authorities,
     ...[...enclaves.values()].flatMap((each) => [each.certificate ?? [], each.revocations ?? []].flat()),
   ];
-  const grants = permissions.flatMap(({ readings }) => [...new Set(Object.values(readings))].flat());
+  const grants = permissions.flatMap(allGrants);
   return [
     ...issued.flatMap(({ notBefore, notAfter }) => [notBefore, notAfter, notAfter - EXPIRY_WARNING_MS]),
     ...grants.map(({ notAfter }) => notAfter.utc - EXPIRY_WARNING_MS),

@@ -1,6 +1,6 @@
 import { createPublicKey, type KeyObject } from 'node:crypto';
 import { type Certificate, isSignedWith, type RevocationList } from '../documents/certificate.js';
-import { dateOf, EXPIRY_WARNING_MS, type Fault, fault } from './findings.js';
+import { type AuditFault, dateOf, EXPIRY_WARNING_MS, fault } from './findings.js';
 
 export interface Authority extends Certificate {
   key: KeyObject;
@@ -16,8 +16,8 @@ export function checkAuthorities(
   identity: Authority | undefined,
   permissions: Authority | undefined,
   at: number,
-): Fault[] {
-  const faults: Fault[] = [];
+): AuditFault[] {
+  const faults: AuditFault[] = [];
   for (const authority of [identity, permissions]) {
     if (!authority) continue;
     faults.push(...dateFaults(authority, at));
@@ -38,7 +38,7 @@ export function checkCertificate(
   issuer: Authority | undefined,
   at: number,
   enclave: string,
-): Fault[] {
+): AuditFault[] {
   const faults = dateFaults(certificate, at, enclave);
   if (certificate.isAuthority) {
     faults.push(
@@ -58,7 +58,7 @@ export function checkRevocationList(
   issuer: Authority | undefined,
   at: number,
   enclave: string,
-): Fault[] {
+): AuditFault[] {
   if (issuer && !(list.issuer === issuer.name && isSignedWith(list, issuer.key))) {
     return [fault('bad-crl', list, 'The identity CA did not sign this revocation list.', enclave)];
   }
@@ -67,7 +67,10 @@ export function checkRevocationList(
 }
 
 /** Whoever holds a key is everyone whose certificate has it. */
-export function sharedKeys(authorities: Authority[], enclaves: { name: string; certificate?: Certificate }[]): Fault[] {
+export function sharedKeys(
+  authorities: Authority[],
+  enclaves: { name: string; certificate?: Certificate }[],
+): AuditFault[] {
   const holders = new Map(authorities.map(({ publicKey, file }) => [publicKey, file]));
   return enclaves.flatMap(({ name, certificate }) => {
     if (!certificate) return [];
@@ -77,9 +80,9 @@ export function sharedKeys(authorities: Authority[], enclaves: { name: string; c
   });
 }
 
-function dateFaults(certificate: Certificate, at: number, enclave?: string): Fault[] {
+function dateFaults(certificate: Certificate, at: number, enclave?: string): AuditFault[] {
   const { notBefore, notAfter } = certificate;
-  const say = (code: Fault['code'], what: string) => [
+  const say = (code: AuditFault['code'], what: string) => [
     fault(code, certificate, `The certificate of ${enclave ?? 'this CA'} ${what}.`, enclave),
   ];
   if (at < notBefore) return say('expired-certificate', `is not valid before ${dateOf(notBefore)}`);

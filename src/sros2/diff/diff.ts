@@ -39,7 +39,9 @@ function inUse(keystore: Keystore): Keystore {
 
 /** Judges each enclave by every grant that it could present, its own or borrowed. A later expiry is no widening. */
 export function* grantWidenings(old: Keystore, next: Keystore): Generator<Widening> {
-  const [before, after, names] = [new Holdings(old), new Holdings(next), new Representatives()];
+  const before = new Holdings(old);
+  const after = new Holdings(next);
+  const names = new Representatives();
   const current = new Map<Holding, boolean>();
   const isCurrent = (holding: Holding) =>
     memo(current, holding, () => {
@@ -51,17 +53,13 @@ export function* grantWidenings(old: Keystore, next: Keystore): Generator<Wideni
     const start = Math.max(next.at, grant.notBefore.utc);
     const inTime = (each: Holding) => isCurrent(each) || (!isCurrent(holding) && each.grant.notBefore.utc <= start);
     const earlier = before.heldBy(enclave.name).filter((each) => each.model === model && inTime(each));
-    for (const gain of gainsOf(
-      grant,
-      earlier.map((each) => each.grant),
-      model,
-      names,
-      document.file,
-    )) {
+    const earlierGrants = earlier.map((each) => each.grant);
+    for (const gain of gainsOf(grant, earlierGrants, model, names, document.file)) {
       const { operation, topic, domain, partition } = gain;
       const act = topic ? `${operation} ${topic} in domain ${domain}` : `join domain ${domain}`;
-      const how = `${partition ? `, partition ${partition}` : ''}${borrowed ? `, with the grant of ${grant.subject}` : ''}`;
-      const message = `${enclave.name} can ${act}${how}`;
+      let message = `${enclave.name} can ${act}`;
+      if (partition) message += `, partition ${partition}`;
+      if (borrowed) message += `, with the grant of ${grant.subject}`;
       yield { kind: 'grant', enclave: enclave.name, ...gain, models: [model.name], file: document.file, message };
     }
   }
@@ -89,17 +87,18 @@ function* trustWidenings(old: Keystore, next: Keystore): Generator<Widening> {
   const widening = (kind: Widening['kind'], file: string | null, message: string, enclave?: string): Widening => {
     return { kind, enclave, models: MODELS.map(({ name }) => name), file, line: null, message };
   };
-  const [had, has] = [old, next].map(({ faults }) => new Set(faults.map(({ code, subject }) => `${code} ${subject}`)));
+  const had = faultsOf(old);
+  const has = faultsOf(next);
   for (const { code, subject, file, message } of next.faults) {
     const shared = code === 'shared-ca' || code === 'shared-key';
-    if (shared && !had?.has(`${code} ${subject}`)) yield widening('trust', file, message.replace(/\.$/, ''), subject);
+    if (shared && !had.has(`${code} ${subject}`)) yield widening('trust', file, message.replace(/\.$/, ''), subject);
   }
   const sameCa = old.authorities[0]?.publicKey === next.authorities[0]?.publicKey;
   const bySerial = new Map([...old.enclaves.values()].map(({ name, certificate }) => [certificate?.serial, name]));
   for (const { name, folder = null, revocations } of next.enclaves.values()) {
     const expired = `expired-certificate ${name}`;
     if (!old.enclaves.has(name)) yield widening('enclave', folder, `${name} is a new enclave`, name);
-    if (had?.has(expired) && !has?.has(expired)) yield widening('enclave', folder, `${name} is in date again`, name);
+    if (had.has(expired) && !has.has(expired)) yield widening('enclave', folder, `${name} is in date again`, name);
     for (const serial of old.enclaves.get(name)?.revocations?.serials ?? []) {
       const holder = next.enclaves.get(bySerial.get(serial) ?? '');
       const serials = [sameCa ? serial : undefined, holder?.certificate?.serial];
@@ -107,6 +106,10 @@ function* trustWidenings(old: Keystore, next: Keystore): Generator<Widening> {
       yield widening('trust', folder, `${name} no longer revokes ${holder?.name ?? `certificate ${serial}`}`, name);
     }
   }
+}
+
+function faultsOf({ faults }: Keystore): Set<string> {
+  return new Set(faults.map(({ code, subject }) => `${code} ${subject}`));
 }
 
 function merged(widenings: Widening[]): Widening[] {

@@ -17,12 +17,18 @@ export interface Weakening {
 export function weakeningsOf(old: Governance, next: Governance, model: Model, names: Representatives): Weakening[] {
   const rules = [old, next].flatMap(({ readings }) => readings[model.name]);
   const expressions = rules.flatMap(({ topics }) => topics.map(({ expression }) => [expression]));
-  const [before, after] = [elementsOf(old, model), elementsOf(next, model)];
+  const before = elementsOf(old, model);
+  const after = elementsOf(next, model);
   const found = new Map<string, Weakening>();
   const compare = (was: object | undefined, is: { line: number }, where: { domain: number; topic?: string }) => {
     const subject = where.topic ? `${where.topic} in domain ${where.domain}` : `domain ${where.domain}`;
-    const add = (line: number, what: string, key: string) => found.has(key) || found.set(key, { ...where, line, what });
-    if (!was) return add(is.line, `governance now admits ${subject}`, `${is.line}`);
+    const add = (line: number, what: string, key: string): void => {
+      if (!found.has(key)) found.set(key, { ...where, line, what });
+    };
+    if (!was) {
+      add(is.line, `governance now admits ${subject}`, `${is.line}`);
+      return;
+    }
     for (const setting of after.get(is)?.children ?? []) {
       const earlier = before.get(was)?.children.find(({ name }) => name === setting.name) as XmlElement;
       if (safeguardsOf(earlier).every((safeguard) => safeguardsOf(setting).includes(safeguard))) continue;
@@ -33,7 +39,8 @@ export function weakeningsOf(old: Governance, next: Governance, model: Model, na
   const topics = names.of('topic', expressions, model.globs, next.file);
   for (const domain of domainSamples(rules.map(({ domains }) => domains))) {
     for (const topic of topics) {
-      const [was, is] = [governingRules(old, domain, topic, model), governingRules(next, domain, topic, model)];
+      const was = governingRules(old, domain, topic, model);
+      const is = governingRules(next, domain, topic, model);
       if (is.domainRule) compare(was.domainRule, is.domainRule, { domain });
       if (is.topicRule && was.domainRule) compare(was.topicRule, is.topicRule, { domain, topic });
     }

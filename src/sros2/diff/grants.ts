@@ -1,21 +1,21 @@
 import { memo } from '../audit/memo.js';
 import { decide } from '../documents/evaluate.js';
-import { isLiteral } from '../documents/glob.js';
+import { isLiteral, stemsOverlap } from '../documents/glob.js';
 import type { Model } from '../documents/models.js';
-import type { Criteria, Grant, Operation, Rule } from '../documents/permissions.js';
+import type { Criteria, DdsOperation, Grant, GrantRule } from '../documents/permissions.js';
 import { domainSamples, inDomains } from '../documents/reader.js';
 import type { Representatives } from './names.js';
 
 /** Something that a grant allows and earlier ones did not. Joining a domain has no topic. */
 export interface Gain {
-  operation: Operation | 'join';
+  operation: DdsOperation | 'join';
   domain: number;
   topic?: string;
   partition?: string;
   line: number | null;
 }
 
-const OPERATIONS: Operation[] = ['publish', 'subscribe', 'relay'];
+const OPERATIONS: DdsOperation[] = ['publish', 'subscribe', 'relay'];
 
 const contents = new WeakMap<Grant, string>();
 const indexes = new WeakMap<Grant, (topic: string) => Grant>();
@@ -48,7 +48,10 @@ export function gainsOf(grant: Grant, earlier: Grant[], model: Model, names: Rep
     const lists = blocks.map(({ partitions }) => partitions).filter(({ length }) => length > 0);
     const partitions = names.of('partition', [[''], ...lists], model.globs, file);
     for (const topic of topicsToTry(grant, operation, blocks, (all) => names.of('topic', all, model.globs, file))) {
-      const about = (each: Grant) => memo(indexes, each, () => indexed(each))(topic);
+      const about = (each: Grant): Grant => {
+        const narrowTo = memo(indexes, each, () => indexed(each));
+        return narrowTo(topic);
+      };
       for (const domain of domains) {
         for (const partition of partitions) {
           const access = { operation, domain, topic, partitions: [partition] };
@@ -62,27 +65,24 @@ export function gainsOf(grant: Grant, earlier: Grant[], model: Model, names: Rep
   return [...gains.values()];
 }
 
-function blocksOf(rules: Rule[], operation: Operation): Criteria[] {
+function blocksOf(rules: GrantRule[], operation: DdsOperation): Criteria[] {
   return rules.flatMap(({ criteria }) => criteria.filter((block) => block.operation === operation));
 }
 
 /** The names that a grant lists, and for its wildcards one name for each way in which the blocks can overlap them. */
 function topicsToTry(
   grant: Grant,
-  operation: Operation,
+  operation: DdsOperation,
   blocks: Criteria[],
   represent: (lists: string[][]) => string[],
 ): string[] {
   const patternsOf = ({ topics }: Criteria) => topics.map(({ pattern }) => pattern);
-  const stemOf = (pattern: string) => pattern.split(/[*?[]/, 1)[0] as string;
-  const listed = blocksOf(
-    grant.rules.filter(({ allow }) => allow),
-    operation,
-  ).flatMap(patternsOf);
-  const stems = grant.defaultAllow ? [''] : listed.filter((pattern) => !isLiteral(pattern)).map(stemOf);
-  if (stems.length === 0) return listed;
-  const overlaps = (other: string) => stems.some((stem) => stem.startsWith(other) || other.startsWith(stem));
-  const near = blocks.map((block) => patternsOf(block).filter((pattern) => overlaps(stemOf(pattern))));
+  const allowing = grant.rules.filter(({ allow }) => allow);
+  const listed = blocksOf(allowing, operation).flatMap(patternsOf);
+  const wildcards = grant.defaultAllow ? ['*'] : listed.filter((pattern) => !isLiteral(pattern));
+  if (wildcards.length === 0) return listed;
+  const overlaps = (pattern: string): boolean => wildcards.some((wildcard) => stemsOverlap(wildcard, pattern));
+  const near = blocks.map((block) => patternsOf(block).filter(overlaps));
   return [...listed.filter(isLiteral), ...represent(near)];
 }
 

@@ -1,5 +1,6 @@
 import { CharSet, DFA, FAIterators, JS, NFA, type NodeFactory, TooManyNodesError, Words } from 'refa';
 import { InterlockError } from '../../core/errors.js';
+import { memo } from '../audit/memo.js';
 import { type Dialect, globTokens, isLiteral } from '../documents/glob.js';
 
 // Automata read a name's UTF-8 bytes, one to a character, as DDS does.
@@ -7,7 +8,7 @@ const ALPHABET = { maxCharacter: 0xffff };
 const ALL = CharSet.all(ALPHABET.maxCharacter);
 const MAX_STATES = 200_000;
 
-const language = (source: string) =>
+const language = (source: string): DFA =>
   DFA.fromFA(NFA.fromRegex(JS.Parser.fromLiteral({ source, flags: '' }).parse().expression, ALPHABET));
 
 const NON_ASCII = String.raw`(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|(?:[\xe1-\xec\xee\xef]|\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])[\x80-\xbf]`;
@@ -39,22 +40,14 @@ export class Representatives {
     const key = JSON.stringify([kind, distinct.some((list) => list.includes('[')) && dialect, distinct]);
     const budget = new DFA.LimitedNodeFactory(MAX_STATES);
     try {
-      const regions =
-        this.regions.get(key) ??
-        divide(
-          kind,
-          distinct.map((list) => union(list.split('\0'), dialect, budget)),
-          budget,
-        );
-      this.regions.set(key, regions);
+      const regions = memo(this.regions, key, () => {
+        const languages = distinct.map((list) => union(list.split('\0'), dialect, budget));
+        return divide(kind, languages, budget);
+      });
       const others = regions.flatMap(({ names, example }) => {
         if (!literals.has(example)) return example;
-        const listed = DFA.fromWords(
-          [...literals].map((name) => [...Buffer.from(name)]),
-          ALPHABET,
-          budget,
-        );
-        const rest = subtract(names, listed, budget);
+        const words = [...literals].map((name) => [...Buffer.from(name)]);
+        const rest = subtract(names, DFA.fromWords(words, ALPHABET, budget), budget);
         return rest.isEmpty ? [] : exampleOf(kind, rest, budget);
       });
       return [...literals, ...others];

@@ -2,12 +2,12 @@ import { InterlockError } from '../../core/errors.js';
 import { globMatches, globTokens } from './glob.js';
 import { type Governance, governingRules, uncoveredDomain } from './governance.js';
 import { eachModel, type Model, type ModelName } from './models.js';
-import type { Criteria, Grant, Operation, Permissions } from './permissions.js';
+import type { DdsOperation, Grant, Permissions } from './permissions.js';
 import { domainsText, inDomains } from './reader.js';
 import { subjectMatch } from './subject.js';
 
-export interface Access {
-  operation: Operation;
+export interface Endpoint {
+  operation: DdsOperation;
   domain: number;
   /** The DDS name, such as `rt/cmd_vel`. */
   topic: string;
@@ -15,7 +15,7 @@ export interface Access {
   partitions?: string[] | 'any';
 }
 
-export interface Question extends Access {
+export interface Question extends Endpoint {
   /** The certificate's subject, as in RFC 2253. */
   subject: string;
   /** Milliseconds since 1970. */
@@ -45,12 +45,18 @@ export const ZONE_MS = 14 * 3_600_000;
 /** Whether an honest peer accepts this endpoint from a participant that skips its own checks. */
 export function can(permissions: Permissions, question: Question, governance?: Governance): Answer {
   if (!Number.isInteger(question.domain)) throw new InterlockError('usage', 'give the domain as a whole number');
-  const verdicts = eachModel((model) => evaluate(permissions, question, model, governance));
+  const verdicts = eachModel((model) => verdictUnder(permissions, question, model, governance));
   const models = eachModel(({ name }) => verdicts[name].allowed);
   return { allowed: Object.values(models).includes(true), models, verdicts };
 }
 
-export function evaluate(permissions: Permissions, question: Question, model: Model, governance?: Governance): Verdict {
+/** The answer of one model. */
+export function verdictUnder(
+  permissions: Permissions,
+  question: Question,
+  model: Model,
+  governance?: Governance,
+): Verdict {
   const governed = governance && governanceVerdict(governance, question, model);
   if (governed) return governed;
   const { file } = permissions;
@@ -75,7 +81,7 @@ function withDomainHint(ruling: Ruling, { rules }: Grant, domain: number): Rulin
 }
 
 /** What governance settles before any grant is looked at. */
-export function governanceVerdict(governance: Governance, access: Access, model: Model): Verdict | undefined {
+export function governanceVerdict(governance: Governance, access: Endpoint, model: Model): Verdict | undefined {
   const verdict = (allowed: boolean, reason: string, line: number | null) => ({
     allowed,
     reason,
@@ -101,15 +107,20 @@ export function governanceVerdict(governance: Governance, access: Access, model:
  * There are several only where the choice is uncertain. A date that cannot be read excludes nothing.
  */
 export function grantsInForce(grants: Grant[], subject: string, at: number, model: Model, onward = false): Grant[] {
-  const [clock, slack] = model.localDates ? (['wall', ZONE_MS] as const) : (['utc', 0] as const);
+  const clock = model.localDates ? 'wall' : 'utc';
+  const slack = model.localDates ? ZONE_MS : 0;
   const found: Grant[] = [];
+  // Until then an earlier grant surely applies, so a peer does not look at later ones.
   let hiddenUntil = -Infinity;
   for (const grant of grants) {
     const match = subjectMatch(grant.subject, subject, model);
     if (match === 'no') continue;
-    const [from, until] = [grant.notBefore[clock], grant.notAfter[clock]];
-    const excluded = at > until + slack || (!onward && at < from - slack) || (onward ? until : at) <= hiddenUntil;
-    if (!excluded) found.push(grant);
+    const from = grant.notBefore[clock];
+    const until = grant.notAfter[clock];
+    const ended = at > until + slack;
+    const notBegun = !onward && at < from - slack;
+    const hidden = (onward ? until : at) <= hiddenUntil;
+    if (!ended && !notBegun && !hidden) found.push(grant);
     if (match === 'maybe') continue;
     if (!model.skipsLapsedGrants) break;
     if (from + slack <= at && at <= until - slack) hiddenUntil = Math.max(hiddenUntil, until);
@@ -118,18 +129,19 @@ export function grantsInForce(grants: Grant[], subject: string, at: number, mode
 }
 
 /** Applies one grant: its first matching rule, or else its default. */
-export function decide(grant: Grant, access: Access, model: Model): Ruling {
+export function decide(grant: Grant, access: Endpoint, model: Model): Ruling {
   const { operation, domain, topic, partitions = [] } = access;
-  const named: Named[] = [];
+  const named: MatchingBlock[] = [];
   for (const { allow, domains, criteria } of grant.rules) {
     if (!inDomains(domains, domain)) continue;
     const blocks = criteria.filter((block) => block.operation === operation);
     for (const block of blocks) {
       const entry = block.topics.find(({ pattern }) => globMatches(pattern, topic, model.globs));
       if (!entry || (!allow && block.tagged && model.honoursDataTags)) continue;
-      const listed = ({ partitions }: Criteria) =>
-        partitions.length ? partitions : [allow ? '' : model.bareDenyCovers];
-      named.push({ allow, ...entry, partitions: (model.topicAloneSelectsRule ? blocks : [block]).flatMap(listed) });
+      const whenUnlisted = allow ? '' : model.bareDenyCovers;
+      const pooled = model.topicAloneSelectsRule ? blocks : [block];
+      const covered = pooled.flatMap((each) => (each.partitions.length > 0 ? each.partitions : [whenUnlisted]));
+      named.push({ allow, ...entry, partitions: covered });
       if (model.topicAloneSelectsRule) break;
     }
     if (model.topicAloneSelectsRule && named.length > 0) break;
@@ -144,7 +156,7 @@ export function decide(grant: Grant, access: Access, model: Model): Ruling {
 }
 
 /** A block that names the topic. */
-interface Named {
+interface MatchingBlock {
   allow: boolean;
   pattern: string;
   line: number;
@@ -152,7 +164,7 @@ interface Named {
   partitions: string[];
 }
 
-function firstMatch(grant: Grant, named: Named[], partitions: string[], model: Model): Ruling {
+function firstMatch(grant: Grant, named: MatchingBlock[], partitions: string[], model: Model): Ruling {
   for (const { allow, pattern, partitions: patterns, ...place } of named) {
     const covered = (partition: string) => patterns.some((each) => globMatches(each, partition, model.globs));
     if (allow ? partitions.every(covered) : model.topicAloneSelectsRule || partitions.some(covered)) {
@@ -162,15 +174,16 @@ function firstMatch(grant: Grant, named: Named[], partitions: string[], model: M
       return { allowed: false, reason: `the rule for ${pattern} is for other partitions`, ...place };
   }
   const allowed = grant.defaultAllow && model.honoursDefaultAllow;
-  const fallback = grant.defaultAllow ? `ALLOW${allowed ? '' : ', which is ignored'}` : 'DENY';
-  return { allowed, reason: `no rule matches, and the default is ${fallback}`, line: grant.defaultLine };
+  const written = grant.defaultAllow ? 'ALLOW' : 'DENY';
+  const remark = grant.defaultAllow && !allowed ? ', which is ignored' : '';
+  return { allowed, reason: `no rule matches, and the default is ${written}${remark}`, line: grant.defaultLine };
 }
 
 /**
  * Besides the default partition, only `*`, `**` and so on meet an endpoint that is in the default one, and a larger
  * set never helps. A pattern can tell these apart only up to its number of one-character steps.
  */
-function wildcardPartitions(named: Named[], model: Model): string[] {
+function wildcardPartitions(named: MatchingBlock[], model: Model): string[] {
   const lengths = new Set([1]);
   for (const pattern of new Set(named.flatMap(({ partitions }) => partitions))) {
     const steps = globTokens(pattern, model.globs).filter((token) => token !== '*').length;

@@ -8,10 +8,17 @@ export interface ByteSet {
 }
 export type GlobToken = '*' | ByteSet;
 
+/** A bracket expression, and the position after it. */
+interface Bracket {
+  set: ByteSet;
+  next: number;
+}
+
 const MAX_PATTERN_LENGTH = 512;
 const MAX_SETS = 32;
 const NOTHING: ByteSet = { negated: false, ranges: [] };
 const ANY: ByteSet = { negated: true, ranges: [] };
+/** Each character class as pairs of a first and a last character. */
 const CLASSES = new Map(
   Object.entries({
     alnum: '09AZaz',
@@ -33,6 +40,13 @@ export function isLiteral(pattern: string): boolean {
   return !/[*?[]/.test(pattern);
 }
 
+/** False only where no name can match both patterns, because they differ before either has a wildcard. */
+export function stemsOverlap(one: string, other: string): boolean {
+  const first = one.replace(/[*?[].*/s, '');
+  const second = other.replace(/[*?[].*/s, '');
+  return first.startsWith(second) || second.startsWith(first);
+}
+
 /** Says why a pattern is refused: it is too long, or its meaning depends on the reader's C library and locale. */
 export function globProblem(pattern: string): string | undefined {
   if (pattern.length > MAX_PATTERN_LENGTH) return `a pattern is longer than ${MAX_PATTERN_LENGTH} characters`;
@@ -48,14 +62,19 @@ export function globProblem(pattern: string): string | undefined {
 export function globTokens(pattern: string, dialect: Dialect): GlobToken[] {
   const bytes = Buffer.from(pattern).toString('latin1');
   const tokens: GlobToken[] = [];
-  for (let at = 0; at < bytes.length; ) {
-    const character = bytes[at++];
+  let at = 0;
+  while (at < bytes.length) {
+    const character = bytes[at];
     if (character === '[') {
-      const [set, next] = dialect === 'cyclonedds' ? cycloneBracket(bytes, at) : posixBracket(bytes, at, dialect);
-      tokens.push(set);
-      at = next;
-    } else if (character !== '*') tokens.push(character === '?' ? ANY : only(bytes.charCodeAt(at - 1)));
+      const bracket = dialect === 'cyclonedds' ? cycloneBracket(bytes, at + 1) : posixBracket(bytes, at + 1, dialect);
+      tokens.push(bracket.set);
+      at = bracket.next;
+      continue;
+    }
+    if (character === '?') tokens.push(ANY);
+    else if (character !== '*') tokens.push(only(bytes.charCodeAt(at)));
     else if (tokens.at(-1) !== '*') tokens.push('*');
+    at++;
   }
   return tokens;
 }
@@ -68,13 +87,27 @@ export function globMatches(pattern: string, name: string, dialect: Dialect): bo
   if (wildcard === pattern.length - 1 && pattern.endsWith('*')) return true;
   const tokens = globTokens(pattern, dialect);
   const bytes = Buffer.from(name);
-  let [step, at, star, resume] = [0, 0, -1, 0];
+  let step = 0;
+  let at = 0;
+  // The latest `*`, and where in the name its match ends for now.
+  let star = -1;
+  let starEnd = 0;
   while (at < bytes.length) {
     const token = tokens[step];
-    if (token === '*') [star, resume] = [step++, at];
-    else if (token && holds(token, bytes[at] as number)) [step, at] = [step + 1, at + 1];
-    else if (star >= 0) [step, at] = [star + 1, ++resume];
-    else return false;
+    if (token === '*') {
+      star = step;
+      starEnd = at;
+      step++;
+    } else if (token && holds(token, bytes[at] as number)) {
+      step++;
+      at++;
+    } else if (star >= 0) {
+      starEnd++;
+      step = star + 1;
+      at = starEnd;
+    } else {
+      return false;
+    }
   }
   return tokens.slice(step).every((token) => token === '*');
 }
@@ -88,12 +121,12 @@ function only(byte: number): ByteSet {
 }
 
 /** A bracket that never closes is an ordinary `[`. */
-function posixBracket(pattern: string, start: number, dialect: Dialect): [ByteSet, number] {
+function posixBracket(pattern: string, start: number, dialect: Dialect): Bracket {
   const negated = pattern[start] === '!' || (pattern[start] === '^' && dialect === 'glibc');
   const first = start + Number(negated);
   const ranges: ByteSet['ranges'] = [];
   for (let at = first; at < pattern.length; ) {
-    if (pattern[at] === ']' && at > first) return [{ negated, ranges }, at + 1];
+    if (pattern[at] === ']' && at > first) return { set: { negated, ranges }, next: at + 1 };
     const [named = '', name = ''] = /^\[:(\w+):\]/.exec(pattern.slice(at, at + 10)) ?? [];
     const ends = CLASSES.get(name);
     if (ends) {
@@ -105,20 +138,20 @@ function posixBracket(pattern: string, start: number, dialect: Dialect): [ByteSe
       at = last + 1;
     }
   }
-  return [only(0x5b), start];
+  return { set: only('['.charCodeAt(0)), next: start };
 }
 
 /** Cyclone DDS has no classes, counts the closing `]` as a member, and matches nothing after a malformed bracket. */
-function cycloneBracket(pattern: string, start: number): [ByteSet, number] {
+function cycloneBracket(pattern: string, start: number): Bracket {
   const negated = pattern[start] === '!';
   const ranges: ByteSet['ranges'] = [];
   let at = start + Number(negated);
   for (let closed = pattern[at] === ']'; !closed; ) {
     const last = pattern[at + 1] === '-' ? at + 2 : at;
-    if (last >= pattern.length || (last > at && pattern[last] === ']')) return [NOTHING, pattern.length];
+    if (last >= pattern.length || (last > at && pattern[last] === ']')) return { set: NOTHING, next: pattern.length };
     ranges.push([pattern.charCodeAt(at), pattern.charCodeAt(last)]);
     closed = pattern[at] === ']';
     at = last + 1;
   }
-  return [{ negated, ranges }, at];
+  return { set: { negated, ranges }, next: at };
 }

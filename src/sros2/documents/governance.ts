@@ -1,6 +1,14 @@
 import { globMatches } from './glob.js';
 import type { Model } from './models.js';
-import { type Domains, domainsText, grammarOf, inDomains, type Reader, type Readings, readEach } from './reader.js';
+import {
+  type DomainRanges,
+  domainsText,
+  grammarOf,
+  inDomains,
+  type ModelReader,
+  type ModelReadings,
+  readEach,
+} from './reader.js';
 import { DocumentError, parseXml, type XmlElement } from './xml.js';
 
 /** A value, with the line to point at. One that is missing or misspelt takes its weakest meaning. */
@@ -20,13 +28,13 @@ export interface TopicRule {
 
 export interface DomainRule {
   line: number;
-  domains: Domains;
+  domains: DomainRanges;
   allowUnauthenticated: Setting<boolean>;
   joinControl: Setting<boolean>;
   topics: TopicRule[];
 }
 
-export type Governance = Readings<DomainRule[]>;
+export type Governance = ModelReadings<DomainRule[]>;
 
 const GRAMMAR = grammarOf({
   dds: 'domain_access_rules',
@@ -89,18 +97,24 @@ export function uncoveredDomain(governance: Governance, domain: number, model: M
   return `domain ${domain}${covered.length > 0 ? `, only ${domainsText(covered)}` : ''}`;
 }
 
-function flag(reader: Reader, rule: XmlElement, name: string, weakest: boolean): Setting<boolean> {
+function flag(reader: ModelReader, rule: XmlElement, name: string, weakest: boolean): Setting<boolean> {
   const { value, line } = choice(reader, rule, name, /^(true|false|1|0)$/i, 'true or false');
   return { value: value ? value === 'TRUE' || value === '1' : weakest, line };
 }
 
-function protection(reader: Reader, rule: XmlElement, name: string): Setting<string> {
+function protection(reader: ModelReader, rule: XmlElement, name: string): Setting<string> {
   const kinds = /^(NONE|(SIGN|ENCRYPT)(_WITH_ORIGIN_AUTHENTICATION)?)$/i;
   const { value, line } = choice(reader, rule, name, kinds, 'a protection kind, such as ENCRYPT');
   return { value: value || 'NONE', line };
 }
 
-function choice(reader: Reader, rule: XmlElement, name: string, values: RegExp, expected: string): Setting<string> {
+function choice(
+  reader: ModelReader,
+  rule: XmlElement,
+  name: string,
+  values: RegExp,
+  expected: string,
+): Setting<string> {
   const element = reader.one(rule, name);
   const text = reader.text(element).trim();
   if (element && !values.test(text)) reader.note(element, `<${name}> must be ${expected}`);

@@ -43,7 +43,7 @@ export interface Model {
 }
 
 /** OMG DDS Security 1.1. */
-const spec: Model = {
+export const SPEC: Model = {
   name: 'spec',
   title: 'Specification',
   globs: 'posix',
@@ -67,8 +67,8 @@ const spec: Model = {
 };
 
 /** Cyclone DDS 0.10 to 11. */
-const cyclonedds: Model = {
-  ...spec,
+export const CYCLONE: Model = {
+  ...SPEC,
   name: 'cyclonedds',
   title: 'Cyclone DDS',
   globs: 'cyclonedds',
@@ -85,8 +85,8 @@ const cyclonedds: Model = {
 };
 
 /** Fast DDS 2.6 to 3.6, on Linux. */
-const fastdds: Model = {
-  ...spec,
+const FAST_DDS: Model = {
+  ...SPEC,
   name: 'fastdds',
   title: 'Fast DDS',
   globs: 'glibc',
@@ -102,8 +102,8 @@ const fastdds: Model = {
   governanceMatchesBothWays: true,
 };
 
-export const MODELS: readonly Model[] = [spec, cyclonedds, fastdds];
+export const MODELS: readonly Model[] = [SPEC, CYCLONE, FAST_DDS];
 
 export function eachModel<T>(make: (model: Model) => T): Record<ModelName, T> {
-  return { spec: make(spec), cyclonedds: make(cyclonedds), fastdds: make(fastdds) };
+  return { spec: make(SPEC), cyclonedds: make(CYCLONE), fastdds: make(FAST_DDS) };
 }

@@ -1,11 +1,11 @@
-import { type Domains, grammarOf, type Reader, type Readings, readEach } from './reader.js';
+import { type DomainRanges, grammarOf, type ModelReader, type ModelReadings, readEach } from './reader.js';
 import { DocumentError, parseXml, type XmlElement } from './xml.js';
 
-export type Operation = 'publish' | 'subscribe' | 'relay';
+export type DdsOperation = 'publish' | 'subscribe' | 'relay';
 
 /** One `<publish>`, `<subscribe>` or `<relay>` block. */
 export interface Criteria {
-  operation: Operation;
+  operation: DdsOperation;
   /** `file` is there when an entry comes from another file than its document, as in a policy. */
   topics: { pattern: string; line: number; file?: string }[];
   /** Empty when it lists none. */
@@ -13,10 +13,10 @@ export interface Criteria {
   tagged: boolean;
 }
 
-export interface Rule {
+export interface GrantRule {
   allow: boolean;
   line: number;
-  domains: Domains;
+  domains: DomainRanges;
   criteria: Criteria[];
 }
 
@@ -31,12 +31,12 @@ export interface Grant {
   subject: string;
   notBefore: Instant;
   notAfter: Instant;
-  rules: Rule[];
+  rules: GrantRule[];
   defaultAllow: boolean;
   defaultLine: number;
 }
 
-export type Permissions = Readings<Grant[]>;
+export type Permissions = ModelReadings<Grant[]>;
 
 const USUAL_TIME = /^(.{19})(\.\d{1,12})?(Z|[+-]((0\d|1[01]):\d\d|12:00))?$/;
 const RULE = 'domains (publish | subscribe | relay)*';
@@ -65,12 +65,17 @@ export function parsePermissions(xml: string, file: string, firstLine = 1): Perm
   );
 }
 
-function readGrant(reader: Reader, grant: XmlElement): Grant {
+/** The grants of a document under every model. Models that read it alike share theirs. */
+export function allGrants({ readings }: Permissions): Grant[] {
+  return [...new Set(Object.values(readings))].flat();
+}
+
+function readGrant(reader: ModelReader, grant: XmlElement): Grant {
   const validity = reader.one(grant, 'validity');
   const fallback = reader.one(grant, 'default');
   const action = reader.text(fallback);
   if (fallback && action !== 'ALLOW' && action !== 'DENY') reader.note(fallback, '<default> must be ALLOW or DENY');
-  const rules: Rule[] = [];
+  const rules: GrantRule[] = [];
   for (const element of grant.children) {
     const name = reader.nameOf(element);
     if (name === 'default' && reader.model.readsInOrder) break;
@@ -89,7 +94,7 @@ function readGrant(reader: Reader, grant: XmlElement): Grant {
   };
 }
 
-function readCriteria(reader: Reader, block: XmlElement): Criteria[] {
+function readCriteria(reader: ModelReader, block: XmlElement): Criteria[] {
   const operation = reader.nameOf(block);
   if (operation !== 'publish' && operation !== 'subscribe' && operation !== 'relay') return [];
   const items = (name: string) =>
@@ -105,7 +110,8 @@ function readCriteria(reader: Reader, block: XmlElement): Criteria[] {
   return [{ operation, topics, partitions, tagged: reader.all(block, 'data_tags').length > 0 }];
 }
 
-function readStart(reader: Reader, element: XmlElement | undefined): Instant {
+/** Cyclone DDS takes a start in any but the usual form to be long past. */
+function readStart(reader: ModelReader, element: XmlElement | undefined): Instant {
   const start = readInstant(reader, element);
   const [, wall] = USUAL_TIME.exec(reader.text(element)) ?? [];
   const inRange = start.utc > 0 && start.wall >= 0 && start.wall < Date.UTC(2262, 3);
@@ -114,7 +120,7 @@ function readStart(reader: Reader, element: XmlElement | undefined): Instant {
   return reader.model.ignoresOddStart ? { ...start, utc: -Infinity } : start;
 }
 
-function readInstant(reader: Reader, element: XmlElement | undefined): Instant {
+function readInstant(reader: ModelReader, element: XmlElement | undefined): Instant {
   const parts = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d:\d\d)?(\.\d+)?(Z|[+-]\d\d:\d\d)?$/.exec(reader.text(element).trim());
   const [, day, time, fraction = '', offset = 'Z'] = parts ?? [];
   const wall = `${day}${time ?? 'T00:00:00'}`;

@@ -1,6 +1,6 @@
 import { globProblem, isLiteral } from './glob.js';
-import { eachModel, MODELS, type Model, type ModelName } from './models.js';
-import { DocumentError, textOf, type XmlElement } from './xml.js';
+import { eachModel, type Model, type ModelName, SPEC } from './models.js';
+import { DocumentError, textOf, type XmlElement, type XmlText } from './xml.js';
 
 /** A place where a document leaves the schema, so that some DDS refuses it or reads it in its own way. */
 export interface Irregularity {
@@ -9,14 +9,14 @@ export interface Irregularity {
 }
 
 /** A permissions or governance document, as each model reads it. */
-export interface Readings<T> {
+export interface ModelReadings<T> {
   file: string;
   readings: Record<ModelName, T>;
   irregularities: Irregularity[];
 }
 
 /** Inclusive ranges of domain ids. */
-export type Domains = [number, number][];
+export type DomainRanges = [number, number][];
 
 /** For each element that has children: their names in order, each followed by a comma. */
 export type Grammar = Map<string, { children: RegExp; expected: string }>;
@@ -31,27 +31,32 @@ export function grammarOf(elements: Record<string, string>): Grammar {
   return new Map(Object.entries(all).map(([name, expected]) => [name, { children: compile(expected), expected }]));
 }
 
-export function inDomains(domains: Domains, domain: number): boolean {
+export function inDomains(domains: DomainRanges, domain: number): boolean {
   return domains.some(([min, max]) => min <= domain && domain <= max);
 }
 
 /** One domain from each stretch that no range divides. */
-export function domainSamples(all: Domains[]): number[] {
+export function domainSamples(all: DomainRanges[]): number[] {
   const edges = all.flat().flatMap(([min, max]) => [min, max + 1]);
   return [...new Set([0, ...edges])].filter(Number.isFinite).sort((a, b) => a - b);
 }
 
 /** Such as `domain 12` or `domains 1 to 3, 7`. */
-export function domainsText(domains: Domains): string {
-  const joined: Domains = [];
+export function domainsText(domains: DomainRanges): string {
+  const joined: DomainRanges = [];
   for (const [min, max] of domains.toSorted(([one], [other]) => one - other)) {
     const last = joined.at(-1);
     if (last && min <= last[1] + 1) last[1] = Math.max(last[1], max);
     else joined.push([min, max]);
   }
-  const rangeText = ([min, max]: Domains[number]) => (max === Infinity ? `${min} and above` : `${min} to ${max}`);
-  const text = joined.map((range) => (range[0] === range[1] ? range[0] : rangeText(range))).join(', ');
-  return text ? `domain${/\D/.test(text) ? 's' : ''} ${text}` : 'no domain';
+  if (joined.length === 0) return 'no domain';
+  const text = joined.map(rangeText).join(', ');
+  return /\D/.test(text) ? `domains ${text}` : `domain ${text}`;
+}
+
+function rangeText([min, max]: DomainRanges[number]): string {
+  if (min === max) return `${min}`;
+  return max === Infinity ? `${min} and above` : `${min} to ${max}`;
 }
 
 /** Reads a document once for each model, or just once when nothing in it could make them differ. */
@@ -59,19 +64,25 @@ export function readEach<T>(
   root: XmlElement,
   file: string,
   grammar: Grammar,
-  read: (reader: Reader) => T,
-): Readings<T> {
-  const first = new Reader(file, MODELS[0] as Model);
+  read: (reader: ModelReader) => T,
+): ModelReadings<T> {
+  const first = new ModelReader(file, SPEC);
   first.check(root, grammar);
   const reading = read(first);
   const same = !first.ambiguous && first.irregularities.length === 0;
-  const readings = eachModel((model) => (same || model === first.model ? reading : read(new Reader(file, model))));
+  const readings = eachModel((model) => (same || model === first.model ? reading : read(new ModelReader(file, model))));
   return { file, readings, irregularities: first.irregularities };
 }
 
+/** Neither a comment nor white space that only lays the document out. */
+function isContent({ kind, text, escaped }: XmlText): boolean {
+  return escaped || kind === 'cdata' || (kind === 'text' && /[^\t\n ]/.test(text));
+}
+
 /** Takes values from elements the way one model does. It reads on where a DDS would give up, which can only widen. */
-export class Reader {
+export class ModelReader {
   readonly irregularities: Irregularity[] = [];
+  /** Something was read that another model may read differently. */
   ambiguous = false;
   private wildcardText = 0;
 
@@ -89,7 +100,8 @@ export class Reader {
     const rule = grammar.get(element.name);
     let names = '';
     for (const child of element.children) names += `${child.name},`;
-    if (rule ? !rule.children.test(names) || textOf(element) : names) {
+    const fits = rule ? rule.children.test(names) && textOf(element) === '' : names === '';
+    if (!fits) {
       this.note(element, `<${element.name}> must hold ${rule?.expected ?? 'text'} and nothing else`);
     }
     for (const child of element.children) this.check(child, grammar);
@@ -117,11 +129,7 @@ export class Reader {
     if (element.parts.length === 1 && element.parts[0]?.text === joined) return joined;
     this.ambiguous = true;
     if (this.model.text === 'joined') return joined;
-    return (
-      element.parts.find(
-        ({ kind, text, escaped }) => escaped || kind === 'cdata' || (kind === 'text' && /[^\t\n ]/.test(text)),
-      )?.text ?? ''
-    );
+    return element.parts.find(isContent)?.text ?? '';
   }
 
   pattern(element: XmlElement | undefined): string {
@@ -133,18 +141,28 @@ export class Reader {
     return pattern;
   }
 
-  domains(rule: XmlElement): Domains {
-    return (this.one(rule, 'domains')?.children ?? []).flatMap((element): Domains => {
+  domains(rule: XmlElement): DomainRanges {
+    return (this.one(rule, 'domains')?.children ?? []).flatMap((element): DomainRanges => {
       if (this.nameOf(element) === 'id') return [[this.domain(element), this.domain(element)]];
-      if (this.nameOf(element) !== 'id_range') return [];
-      const read = element.children.slice(0, element.children[0]?.name === 'min' ? 2 : 1);
-      const range = this.model.readsInOrder ? { ...element, children: read } : element;
-      const [min, max] = ['min', 'max'].map((end) => this.one(range, end)).map((end) => end && this.domain(end));
-      if (!max) this.ambiguous = true;
-      if (min === undefined) this.note(element, 'an <id_range> without <min> crashes Cyclone DDS, also in a peer');
-      const absent = max === undefined || (max === 0 && this.model.zeroMaxIsAbsent);
-      return [[min ?? 0, absent ? (this.model.openEndedRanges ? Infinity : (min ?? 0)) : max]];
+      return this.nameOf(element) === 'id_range' ? [this.range(element)] : [];
     });
+  }
+
+  private range(element: XmlElement): DomainRanges[number] {
+    const inOrder = element.children.slice(0, element.children[0]?.name === 'min' ? 2 : 1);
+    const range = this.model.readsInOrder ? { ...element, children: inOrder } : element;
+    const end = (name: string): number | undefined => {
+      const child = this.one(range, name);
+      return child && this.domain(child);
+    };
+    const min = end('min');
+    const max = end('max');
+    if (!max) this.ambiguous = true;
+    if (min === undefined) this.note(element, 'an <id_range> without <min> crashes Cyclone DDS, also in a peer');
+    const start = min ?? 0;
+    const hasNoMax = max === undefined || (max === 0 && this.model.zeroMaxIsAbsent);
+    if (!hasNoMax) return [start, max];
+    return [start, this.model.openEndedRanges ? Infinity : start];
   }
 
   private domain(element: XmlElement): number {

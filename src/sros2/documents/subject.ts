@@ -1,3 +1,4 @@
+// How each DDS decides that a grant's <subject_name> means a certificate. Both sides are text by then.
 import type { Model } from './models.js';
 
 type Matcher = (granted: string, subject: string) => boolean;
@@ -66,9 +67,9 @@ function wordsOf(name: string): string[] {
   );
 }
 
-const isQuoted = (name: string) => /["\\]/.test(name);
-const unquoted = (name: string) => name.replace(/["\\]/g, '');
-const withoutOuterSpaces = (text: string) => text.replace(/^ +|(?<! ) +$/g, '');
+const isQuoted = (name: string): boolean => /["\\]/.test(name);
+const unquoted = (name: string): string => name.replace(/["\\]/g, '');
+const withoutOuterSpaces = (text: string): string => text.replace(/^ +|(?<! ) +$/g, '');
 
 function withoutEscapes(name: string): string {
   return name.replace(/\\x?[89A-F][\dA-F]|\\|\P{ASCII}/gu, '');

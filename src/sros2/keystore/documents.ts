@@ -3,13 +3,13 @@ import type { Grants, Topics } from '../grants.js';
 import { defaultValidity, type Validity } from './certificates.js';
 
 /** An allow or deny rule of a grant. */
-export interface TopicRule extends Topics {
+export interface AccessRule extends Topics {
   allow: boolean;
 }
 
 const builder = new Builder({ xmldec: { version: '1.0', encoding: 'UTF-8' } });
-const xml = (dds: object) => `${builder.buildObject({ dds })}\n`;
-const date = (value: Date) => value.toISOString().slice(0, 19);
+const xml = (dds: object): string => `${builder.buildObject({ dds })}\n`;
+const date = (value: Date): string => value.toISOString().slice(0, 19);
 
 function rule({ publish, subscribe }: Topics, domain: number): object {
   const section = (name: string, topics: string[]) =>
@@ -18,7 +18,7 @@ function rule({ publish, subscribe }: Topics, domain: number): object {
 }
 
 /** The rules as `ros2 security` orders them: what is denied, and then what is allowed. */
-export function plainRules({ deny, publish, subscribe }: Grants): TopicRule[] {
+export function plainRules({ deny, publish, subscribe }: Grants): AccessRule[] {
   return [...(deny ? [{ allow: false, ...deny }] : []), { allow: true, publish, subscribe }];
 }
 
@@ -28,7 +28,7 @@ export function permissionsXml(subject: string, grants: Grants, domain: number, 
 }
 
 /** The same, from rules in any order. */
-export function rulesXml(subject: string, rules: TopicRule[], domain: number, validity: Validity): string {
+export function rulesXml(subject: string, rules: AccessRule[], domain: number, validity: Validity): string {
   // The builder would put elements of one name together, so each rule has a number until the text is built.
   const numbered = rules.map((each, index) => [`${each.allow ? 'allow' : 'deny'}_rule.${index}`, rule(each, domain)]);
   const grant = {

@@ -15,13 +15,13 @@ const BEYOND_REPAIR: Code[] = ['shared-ca', 'shared-key', 'bad-certificate', 'ex
 export const commonNameOf = ({ subject = '' }: Enclave): string => subject.replace(/^CN=/, '');
 
 /** A keystore that is about to be written again. */
-export class Existing {
+export class ExistingKeystore {
   readonly identityCa: SigningIdentity;
   readonly permissionsCa: SigningIdentity;
   readonly register: Register;
 
   /** Refuses where going on would lose an enclave, or leave a keystore that cannot be proven. */
-  static async open(folder: string, wanted: Set<string>): Promise<Existing> {
+  static async open(folder: string, wanted: Set<string>): Promise<ExistingKeystore> {
     const keystore = await loadKeystore(folder);
     const refuse = (message: string) => new InterlockError('refused', message);
     const hopeless = keystore.faults.find(({ code }) => BEYOND_REPAIR.includes(code));
@@ -39,7 +39,7 @@ export class Existing {
           `delete its files under ${join(folder, 'enclaves')} and run this again`,
       );
     }
-    return new Existing(keystore);
+    return new ExistingKeystore(keystore);
   }
 
   private constructor(readonly keystore: Keystore) {
@@ -89,10 +89,12 @@ export class Existing {
   }
 
   private authority(role: string): SigningIdentity {
-    const [certificate, key] = [`public/${role}_ca.cert.pem`, `private/${role}_ca.key.pem`];
     const read = (file: string) => readBounded(join(this.keystore.path, file)).toString();
     try {
-      return loadAuthority({ certificate: read(certificate), key: read(key) });
+      return loadAuthority({
+        certificate: read(`public/${role}_ca.cert.pem`),
+        key: read(`private/${role}_ca.key.pem`),
+      });
     } catch (cause) {
       const message = `cannot sign as the ${role} CA (${messageOf(cause)}); run this where the CA keys are, or write to a new folder`;
       throw new InterlockError('refused', `${this.keystore.path}: ${message}`, { cause });

@@ -4,7 +4,7 @@ import { memo } from '../audit/memo.js';
 const MOST_PLACES = 32;
 
 /** Other names are left alone: Cyclone DDS would read a `-` after a set as part of it. */
-const isPlain = (pattern: string) => /^[\w/]+$/.test(pattern);
+const isPlain = (pattern: string): boolean => /^[\w/]+$/.test(pattern);
 
 /** A name, as the characters before the place that is being folded and the pattern after it. */
 interface Split {

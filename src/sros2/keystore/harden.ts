@@ -1,13 +1,14 @@
 import { InterlockError } from '../../core/errors.js';
 import { listed } from '../audit/findings.js';
-import type { Enclave } from '../audit/keystore.js';
+import type { Enclave, Keystore } from '../audit/keystore.js';
 import { contentOf } from '../diff/grants.js';
 import { readBounded } from '../documents/files.js';
-import { MODELS, type Model } from '../documents/models.js';
+import type { Governance } from '../documents/governance.js';
+import { MODELS, SPEC } from '../documents/models.js';
 import { type Grant, type Permissions, parsePermissions } from '../documents/permissions.js';
 import { readMessage } from '../documents/smime.js';
 import { subjectMatch } from '../documents/subject.js';
-import { checkEnclaveName, Layout } from './layout.js';
+import { checkEnclaveName, KeystoreLayout } from './layout.js';
 import { stagedAnew } from './staging.js';
 import { CommonNames } from './subjects.js';
 import { loadVerified } from './verified.js';
@@ -37,10 +38,6 @@ export async function hardenKeystore(source: string, target: string): Promise<Ha
   const all = [...old.enclaves.values()];
   const governance = old.governance ?? all[0]?.governance;
   if (!governance || all.length === 0) throw new InterlockError('usage', `${source} has no enclaves to harden`);
-  const notes: string[] = [];
-  const note = (enclaves: Enclave[], what: string) => {
-    if (enclaves.length > 0) notes.push(`${listed(enclaves.map(({ name }) => name))}: ${what}`);
-  };
 
   const revoked = new Set(
     [...new Set(all.map(({ revocations }) => revocations))].flatMap((list) => [...(list?.serials ?? [])]),
@@ -48,33 +45,10 @@ export async function hardenKeystore(source: string, target: string): Promise<Ha
   const works = (enclave: Enclave) =>
     !revoked.has(enclave.certificate?.serial as string) && ownGrants(enclave).length > 0;
   const kept = all.filter(works);
-  note(
-    all.filter((enclave) => !works(enclave)),
-    'left out, being revoked or without a grant of its own',
-  );
-  note(
-    kept.filter((each) => each.governance !== governance),
-    `now follows ${governance.file} like the others`,
-  );
-  note(
-    kept.filter((each) => ownGrants(each).some(publishesAll)),
-    'still allowed to publish every topic; narrow that with `interlock keystore create --policy`',
-  );
-  const large = new Set(old.faults.filter(({ code }) => code === 'large-document').map(({ file }) => file));
-  note(
-    kept.filter(({ permissions }) => permissions?.readings.spec.length === 1 && large.has(permissions.file)),
-    'permissions above 60 KB may fail on Fast DDS; shorten them with `interlock keystore create --policy`',
-  );
-  if (
-    governance.readings.spec.some(({ topics }) =>
-      topics.some((rule) => !rule.readControl.value || !rule.writeControl.value),
-    )
-  ) {
-    notes.push('access control is now on for every topic, so a node needs a grant for each that it uses');
-  }
+  const notes = notesOn(old, kept, governance);
 
   return stagedAnew(source, target, (stage) => {
-    const layout = new Layout(stage);
+    const layout = new KeystoreLayout(stage);
     const names = new CommonNames();
     layout.governance(strengthened(signedText(governance.file)));
     for (const enclave of kept) {
@@ -88,15 +62,40 @@ export async function hardenKeystore(source: string, target: string): Promise<Ha
   });
 }
 
+function notesOn(old: Keystore, kept: Enclave[], governance: Governance): string[] {
+  const notes: string[] = [];
+  const note = (enclaves: Enclave[], what: string): void => {
+    if (enclaves.length > 0) notes.push(`${listed(enclaves.map(({ name }) => name))}: ${what}`);
+  };
+  const dropped = [...old.enclaves.values()].filter((enclave) => !kept.includes(enclave));
+  note(dropped, 'left out, being revoked or without a grant of its own');
+
+  const regoverned = kept.filter((each) => each.governance !== governance);
+  note(regoverned, `now follows ${governance.file} like the others`);
+
+  const wide = kept.filter((each) => ownGrants(each).some(publishesAll));
+  note(wide, 'still allowed to publish every topic; narrow that with `interlock keystore create --policy`');
+
+  const largeFiles = new Set(old.faults.filter(({ code }) => code === 'large-document').map(({ file }) => file));
+  const large = kept.filter(
+    ({ permissions }) => permissions?.readings.spec.length === 1 && largeFiles.has(permissions.file),
+  );
+  note(large, 'permissions above 60 KB may fail on Fast DDS; shorten them with `interlock keystore create --policy`');
+
+  const topicRules = governance.readings.spec.flatMap(({ topics }) => topics);
+  if (topicRules.some((rule) => !rule.readControl.value || !rule.writeControl.value)) {
+    notes.push('access control is now on for every topic, so a node needs a grant for each that it uses');
+  }
+  return notes;
+}
+
 function signedText(file: string): string {
   return readMessage(readBounded(file), file).xml.replaceAll('\r\n', '\n');
 }
 
 function ownGrants({ permissions, subject = '' }: Enclave): Grant[] {
-  return (
-    permissions?.readings.spec.filter((grant) => subjectMatch(grant.subject, subject, MODELS[0] as Model) === 'yes') ??
-    []
-  );
+  const grants = permissions?.readings.spec ?? [];
+  return grants.filter((grant) => subjectMatch(grant.subject, subject, SPEC) === 'yes');
 }
 
 function publishesAll({ rules }: Grant): boolean {
@@ -124,9 +123,9 @@ function reissued(enclave: Enclave, subject: string): string {
   const { file, readings } = enclave.permissions as Permissions;
   const own = ownGrants(enclave);
   const isOwn = readings.spec.map((grant) => own.includes(grant));
-  let index = 0;
+  const keeps = isOwn.values();
   const xml = signedText(file).replace(/<!--.*?-->|<grant\b(?:<!--.*?-->|.)*?<\/grant\s*>/gs, (text) => {
-    if (text.startsWith('<!--') || !isOwn[index++]) return '';
+    if (text.startsWith('<!--') || !keeps.next().value) return '';
     return text.replace(
       /(<!--.*?-->)|<subject_name\b.*?<\/subject_name\s*>/gs,
       (_, comment) => comment ?? `<subject_name>${subject}</subject_name>`,

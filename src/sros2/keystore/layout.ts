@@ -2,7 +2,7 @@ import { InterlockError } from '../../core/errors.js';
 import { isEnclaveName } from '../grants.js';
 import { createAuthority, issueCertificate, type SigningIdentity, type Validity } from './certificates.js';
 import { signSmime } from './sign.js';
-import type { Stage } from './staging.js';
+import type { StagedFiles } from './staging.js';
 
 /** The common names that the identity CA has ever issued, and those that the permissions CA has signed grants for. */
 export interface Register {
@@ -25,13 +25,13 @@ export function checkEnclaveName(name: string): void {
 }
 
 /** Writes the parts of the standard SROS 2 layout. */
-export class Layout {
+export class KeystoreLayout {
   private readonly identityCa: SigningIdentity;
   private readonly permissionsCa: SigningIdentity;
 
   /** Makes each CA that it is not given. */
   constructor(
-    private readonly stage: Stage,
+    private readonly stage: StagedFiles,
     kept: { identityCa?: SigningIdentity; permissionsCa?: SigningIdentity } = {},
   ) {
     stage.folder('public');

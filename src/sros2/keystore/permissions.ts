@@ -1,8 +1,8 @@
-import { type Fault, largeDocument, oneWayDeny } from '../audit/findings.js';
+import { type AuditFault, largeDocument, oneWayDeny } from '../audit/findings.js';
 import { HANDSHAKE_BYTES } from '../audit/keystore.js';
 import type { Grants } from '../grants.js';
 import type { Validity } from './certificates.js';
-import { plainRules, rulesXml, type TopicRule } from './documents.js';
+import { type AccessRule, plainRules, rulesXml } from './documents.js';
 import { foldNames } from './fold.js';
 
 /** No less than what signing adds to a document, besides a CR on each line. */
@@ -18,13 +18,16 @@ export interface Holder {
 }
 
 /** An enclave's permissions in a form that both DDS vendors can use, with a warning for each way in which there is none. */
-export async function usablePermissions(grants: Grants, holder: Holder): Promise<{ xml: string; faults: Fault[] }> {
+export async function usablePermissions(
+  grants: Grants,
+  holder: Holder,
+): Promise<{ xml: string; faults: AuditFault[] }> {
   const { enclave, subject, domain, validity, file } = holder;
   // Only a deny needs the automata, which are slow to load.
-  const { rules, stranded } = grants.deny
+  const { rules, uncreatable } = grants.deny
     ? (await import('./rules.js')).arrangeRules(grants, enclave)
-    : { rules: plainRules(grants), stranded: undefined };
-  const faults = stranded ? [oneWayDeny({ file }, enclave, stranded)] : [];
+    : { rules: plainRules(grants), uncreatable: undefined };
+  const faults = uncreatable ? [oneWayDeny({ file }, enclave, uncreatable)] : [];
 
   // Each form is shorter than the one before it, and harder to read.
   let xml = rulesXml(subject, rules, domain, validity);
@@ -43,6 +46,6 @@ function unindented(xml: string): string {
   return xml.replace(/^ +/gm, '');
 }
 
-function folded({ allow, publish, subscribe }: TopicRule): TopicRule {
+function folded({ allow, publish, subscribe }: AccessRule): AccessRule {
   return { allow, publish: foldNames(publish), subscribe: foldNames(subscribe) };
 }

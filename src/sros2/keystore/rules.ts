@@ -3,8 +3,8 @@
 import { Representatives } from '../diff/names.js';
 import { type Dialect, globMatches, isLiteral } from '../documents/glob.js';
 import { MODELS } from '../documents/models.js';
-import type { Grants, Topics } from '../grants.js';
-import { plainRules, type TopicRule } from './documents.js';
+import { type Grants, SIDES, type Topics } from '../grants.js';
+import { type AccessRule, plainRules } from './documents.js';
 
 type Side = keyof Topics;
 
@@ -15,21 +15,20 @@ interface Sample {
 }
 
 export interface Arrangement {
-  rules: TopicRule[];
+  rules: AccessRule[];
   /** An example of a topic that is allowed one way, and that Cyclone DDS 0.10 will still not create. */
-  stranded?: string;
+  uncreatable?: string;
 }
 
-const SIDES: Side[] = ['publish', 'subscribe'];
 const OTHER = { publish: 'subscribe', subscribe: 'publish' } as const;
 /** Shared, because many enclaves have the same wildcards. */
 const names = new Representatives();
 const NONE: Topics = { publish: [], subscribe: [] };
 
-const matches = (patterns: string[], { topic, dialect }: Sample) =>
+const matches = (patterns: string[], { topic, dialect }: Sample): boolean =>
   patterns.some((pattern) => globMatches(pattern, topic, dialect));
 
-const allows = (grants: Required<Grants>, side: Side, sample: Sample) =>
+const allows = (grants: Required<Grants>, side: Side, sample: Sample): boolean =>
   matches(grants[side], sample) && !matches(grants.deny[side], sample);
 
 /** Gives rules that allow exactly these grants, in an order under which every allowed topic can be created. */
@@ -42,27 +41,27 @@ export function arrangeRules(given: Grants, enclave: string): Arrangement {
   const deny = { publish: needed('publish'), subscribe: needed('subscribe') };
   const grants = { ...given, deny };
   const plain = arrangement(grants, plainRules(grants), enclave);
-  if (!plain.stranded) return plain;
+  if (!plain.uncreatable) return plain;
   const early = (side: Side) => allowedEarly(grants, side, enclave);
-  const first: TopicRule = { allow: true, publish: early('publish'), subscribe: early('subscribe') };
-  const rulesOf = (side: Side): TopicRule[] => [
+  const first: AccessRule = { allow: true, publish: early('publish'), subscribe: early('subscribe') };
+  const rulesOf = (side: Side): AccessRule[] => [
     { allow: false, ...NONE, [side]: deny[side] },
     { allow: true, ...NONE, [side]: grants[side] },
   ];
   const orders = [plain.rules, ...SIDES.map((side) => [...rulesOf(side), ...rulesOf(OTHER[side])])];
   const tried = orders.map((order) => arrangement(grants, [first, ...order], enclave));
-  return tried.find(({ stranded }) => !stranded) ?? (tried[0] as Arrangement);
+  return tried.find(({ uncreatable }) => !uncreatable) ?? (tried[0] as Arrangement);
 }
 
-function arrangement(grants: Required<Grants>, order: TopicRule[], enclave: string): Arrangement {
+function arrangement(grants: Required<Grants>, order: AccessRule[], enclave: string): Arrangement {
   const rules = order.filter(({ publish, subscribe }) => publish.length + subscribe.length > 0);
   const lists = rules.flatMap(({ publish, subscribe }) => [publish, subscribe]);
-  const isStranded = (topic: string) => {
+  const isUncreatable = (topic: string) => {
     const sample: Sample = { topic, dialect: 'cyclonedds' };
     const firstNaming = rules.find((rule) => SIDES.some((side) => matches(rule[side], sample)));
     return !firstNaming?.allow && SIDES.some((side) => allows(grants, side, sample));
   };
-  return { rules, stranded: names.of('topic', lists, 'cyclonedds', enclave).find(isStranded) };
+  return { rules, uncreatable: names.of('topic', lists, 'cyclonedds', enclave).find(isUncreatable) };
 }
 
 /** What is denied the other way and wholly allowed this way, so that it can be allowed ahead of every deny. */

@@ -15,13 +15,13 @@ import { dirname, join } from 'node:path';
 import { InterlockError } from '../../core/errors.js';
 
 /** Files on their way into a keystore. Paths are relative to it. */
-export interface Stage {
+export interface StagedFiles {
   folder(path: string, mode?: number): void;
   file(path: string, content: string | Uint8Array, mode?: number): void;
   link(path: string, target: string): void;
 }
 
-function stageIn(root: string): Stage {
+function stageIn(root: string): StagedFiles {
   const made = new Set<string>();
   const folder = (path: string, mode = 0o755) => {
     if (!made.has(path)) mkdirSync(join(root, path), { recursive: true, mode });
@@ -40,10 +40,11 @@ function stageIn(root: string): Stage {
 
 /** `public` goes first, so that a replaced CA stops vouching for the old grants before anything else changes. */
 function moveInto(from: string, to: string): void {
-  for (const entry of readdirSync(from, { withFileTypes: true }).sort(
-    (a, b) => +(b.name === 'public') - +(a.name === 'public'),
-  )) {
-    const [source, target] = [join(from, entry.name), join(to, entry.name)];
+  const entries = readdirSync(from, { withFileTypes: true });
+  entries.sort((one, other) => Number(other.name === 'public') - Number(one.name === 'public'));
+  for (const entry of entries) {
+    const source = join(from, entry.name);
+    const target = join(to, entry.name);
     if (entry.isDirectory() && lstatSync(target, { throwIfNoEntry: false })) moveInto(source, target);
     else renameSync(source, target);
   }
@@ -54,7 +55,7 @@ function moveInto(from: string, to: string): void {
  * Changes a keystore wholly or not at all. Files are built in `.staging`, which is also the lock. Renaming it to
  * `.pending` commits them, and the next run finishes a move that was cut short. Other files keep owner, mode and ACL.
  */
-export async function staged<T>(keystore: string, build: (stage: Stage) => T | Promise<T>): Promise<T> {
+export async function staged<T>(keystore: string, build: (stage: StagedFiles) => T | Promise<T>): Promise<T> {
   const staging = join(keystore, '.staging');
   const pending = join(keystore, '.pending');
   if (existsSync(keystore) && !statSync(keystore).isDirectory()) {
@@ -82,7 +83,7 @@ export async function staged<T>(keystore: string, build: (stage: Stage) => T | P
 }
 
 /** As `staged`, for a new or empty folder outside the keystore that it is made from. */
-export function stagedAnew<T>(source: string, folder: string, build: (stage: Stage) => T): Promise<T> {
+export function stagedAnew<T>(source: string, folder: string, build: (stage: StagedFiles) => T): Promise<T> {
   return staged(folder, (stage) => {
     if (readdirSync(folder).length > 1) throw new InterlockError('usage', `${folder} is not empty; name a new folder`);
     if (realpathSync(folder).startsWith(`${realpathSync(source)}/`)) {

@@ -1,5 +1,5 @@
 import { InterlockError } from '../../core/errors.js';
-import { CODES, type Code, type Fault } from '../audit/findings.js';
+import { type AuditFault, type Code, fixFor } from '../audit/findings.js';
 import { type Keystore, loadKeystore } from '../audit/keystore.js';
 
 /** With any of these, what a keystore grants is unknown. */
@@ -12,8 +12,8 @@ export const UNVERIFIABLE: Code[] = [
   'bad-crl',
 ];
 
-export function explain({ file, line, message, code }: Fault): string {
-  return `${file}${line ? `:${line}` : ''}: ${message} ${CODES[code][1]}`;
+function explain({ file, line, message, code }: AuditFault): string {
+  return `${file}${line ? `:${line}` : ''}: ${message} ${fixFor(code)}`;
 }
 
 /** Reads a keystore, and refuses one with any of these faults. */

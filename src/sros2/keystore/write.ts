@@ -2,20 +2,18 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Finding } from '../../core/boundary/provider.js';
 import { InterlockError } from '../../core/errors.js';
-import { conclude } from '../audit/findings.js';
+import { isDomain, MAX_DOMAIN } from '../audit/configuration.js';
+import { type AuditFault, conclude } from '../audit/findings.js';
+import type { Enclave } from '../audit/keystore.js';
 import { MAX_DOCUMENT_BYTES } from '../documents/xml.js';
 import type { Grants } from '../grants.js';
-import { defaultValidity } from './certificates.js';
-import { governanceXml, permissionsXml } from './documents.js';
-import { commonNameOf, Existing } from './existing.js';
-import { checkEnclaveName, Layout } from './layout.js';
+import { defaultValidity, type Validity } from './certificates.js';
+import { governanceXml } from './documents.js';
+import { commonNameOf, ExistingKeystore } from './existing.js';
+import { checkEnclaveName, KeystoreLayout } from './layout.js';
 import { usablePermissions } from './permissions.js';
-import { signSmime } from './sign.js';
 import { staged } from './staging.js';
 import { CommonNames } from './subjects.js';
-
-export * from './certificates.js';
-export { governanceXml, permissionsXml, signSmime };
 
 export interface Written {
   keystore: string;
@@ -31,9 +29,6 @@ export interface Written {
   warnings: Finding[];
 }
 
-/** The highest domain whose RTPS ports fit in 16 bits. */
-const MAX_DOMAIN = 232;
-
 /**
  * Writes an SROS 2 keystore, or brings one up to date. Grants are by enclave, in DDS topic names. Keys are never
  * replaced, except the permissions CA's when a grant narrows: nothing else voids what was signed before.
@@ -48,9 +43,9 @@ export async function writeKeystore(
   for (const name of wanted) checkEnclaveName(name);
   return staged(folder, async (stage) => {
     const inUse = ['enclaves', 'public', 'private'].some((part) => existsSync(join(folder, part)));
-    const old = inUse ? await Existing.open(folder, wanted) : undefined;
+    const old = inUse ? await ExistingKeystore.open(folder, wanted) : undefined;
     const domain = options.domain ?? old?.domain ?? Number(process.env.ROS_DOMAIN_ID ?? 0);
-    if (!Number.isInteger(domain) || domain < 0 || domain > MAX_DOMAIN) {
+    if (!isDomain(domain)) {
       throw new InterlockError('usage', `the domain must be a whole number from 0 to ${MAX_DOMAIN}`);
     }
     const names = new CommonNames(old?.register.issued);
@@ -60,7 +55,7 @@ export async function writeKeystore(
     const governance = governanceXml(domain);
     const rotated = (await old?.narrowing(governance, plans)) ?? null;
 
-    const layout = new Layout(stage, {
+    const layout = new KeystoreLayout(stage, {
       identityCa: old?.identityCa,
       permissionsCa: rotated ? undefined : old?.permissionsCa,
     });
@@ -73,7 +68,9 @@ export async function writeKeystore(
       if (old && kept) for (const shared of old.unlinked(kept)) layout.link(name, shared);
       else layout.identity(name, commonName, validity);
       if (rotated || !same) layout.permissions(name, xml);
-      written[same ? 'unchanged' : kept ? 'updated' : 'created'].push(name);
+      if (same) written.unchanged.push(name);
+      else if (kept) written.updated.push(name);
+      else written.created.push(name);
     }
     layout.register({ issued: [...names.issued], granted: plans.map(({ commonName }) => commonName) });
     return written;
@@ -84,11 +81,23 @@ interface Planning {
   folder: string;
   domain: number;
   names: CommonNames;
-  old?: Existing;
+  old?: ExistingKeystore;
+}
+
+/** What is to be written for one enclave. */
+interface Plan {
+  name: string;
+  commonName: string;
+  subject: string;
+  validity: Validity;
+  xml: string;
+  /** The enclave as it is on disk, whose key stays. */
+  kept?: Enclave;
+  faults: AuditFault[];
 }
 
 /** A grant has its certificate's dates, so the same policy gives the same text each time. */
-async function plan(name: string, grants: Grants, { folder, domain, names, old }: Planning) {
+async function plan(name: string, grants: Grants, { folder, domain, names, old }: Planning): Promise<Plan> {
   const kept = old?.keystore.enclaves.get(name);
   const commonName = kept ? commonNameOf(kept) : names.choose(name);
   const subject = kept?.subject ?? `CN=${commonName}`;

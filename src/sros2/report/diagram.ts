@@ -1,5 +1,6 @@
 import type { Finding } from '../../core/boundary/provider.js';
 import type { Audit } from '../audit/audit.js';
+import { memo } from '../audit/memo.js';
 import { html, type Markup } from './markup.js';
 import { standingOf } from './summary.js';
 
@@ -12,11 +13,18 @@ interface Row {
 }
 
 const MOST_OF_A_KIND = 5;
-const [ROW, TOP, GATE, TARGET] = [58, 36, 520, 660];
+/** The order of the rows, by how their notes start. */
+const ROLES = ['adapter', 'proposer', 'writer', 'no grant'];
+// In pixels: the height of a row, the margin above the first, and where the gate and the target stand.
+const ROW = 58;
+const TOP = 36;
+const GATE = 520;
+const TARGET = 660;
 
 /** Who reaches the target and who is stopped. Rows of one kind fold into a count, so its size has a bound. */
 export function diagramOf(audit: Audit): Markup {
-  const rows = rowsOf(audit);
+  const named = namedRows(audit);
+  const rows = [...folded(named), everyoneElse(audit, named.length)];
   const height = TOP + Math.max(rows.length, 1) * ROW;
   const middle = (TOP + height - 10) / 2;
   const drawn = rows.map(({ name, note, tone, line }, index) => {
@@ -36,60 +44,63 @@ ${drawn}${arrow}<g class="target"><title>${audit.target}</title><rect x="${TARGE
 <text class="name" x="${TARGET + 14}" y="${middle + 5}">${shortened(audit.target, 32)}</text></g></svg>`;
 }
 
-function rowsOf({ validation: { writers, findings, valid, exclusive, proposerBlocked }, details }: Audit): Row[] {
+/** A row for each writer, each proposer, and anyone else whom a finding is about. */
+function namedRows({ validation: { writers, findings, proposerBlocked }, details }: Audit): Row[] {
   // Blocking findings come first, so each name keeps its worst.
   const worst = new Map<string | undefined, Finding>();
-  for (const finding of findings.toReversed())
+  for (const finding of findings.toReversed()) {
     if (standingOf(finding) !== 'warning') worst.set(finding.subject, finding);
+  }
   const proposers = new Set(details?.proposers);
   const reaching = new Set(writers);
-  const writerRow = (name: string): Row => {
+  const rows = writers.map((name): Row => {
+    const otherRole = proposers.has(name) ? 'proposer' : 'writer';
+    const role = name === details?.adapter ? 'adapter' : otherRole;
     const finding = worst.get(name);
-    const role = name === details?.adapter ? 'adapter' : proposers.has(name) ? 'proposer' : 'writer';
-    if (!finding) return { name, note: `${role}, permitted`, tone: 'good', line: 'through' };
-    const tone = finding.blocking ? 'blocking' : 'waived';
-    return {
-      name,
-      note: `${role}, ${finding.blocking ? 'finding' : 'waived'}: ${finding.code}`,
-      tone,
-      line: 'through',
-    };
-  };
-  const proposerRow = (name: string): Row => {
-    const code = worst.get(name)?.blocking && worst.get(name)?.code;
-    if (!code && proposerBlocked) return { name, note: 'proposer, refused', tone: 'plain', line: 'stopped' };
-    return {
-      name,
-      note: `proposer, no grant but not proven blocked${code ? `: ${code}` : ''}`,
-      tone: 'blocking',
-      line: 'around',
-    };
-  };
-  const rows = [...writers.map(writerRow), ...[...proposers].filter((name) => !reaching.has(name)).map(proposerRow)];
-  // A finding about someone without a grant, such as a shared Unix user, is a way around the grants.
-  for (const [name, { code, blocking }] of worst) {
-    if (name === undefined || reaching.has(name) || proposers.has(name)) continue;
-    const note = `no grant, ${blocking ? 'finding' : 'waived'}: ${code}`;
-    rows.push({ name, note, tone: blocking ? 'blocking' : 'waived', line: 'around' });
+    if (finding) return findingRow(name, role, finding, 'through');
+    return { name, note: `${role}, permitted`, tone: 'good', line: 'through' };
+  });
+  for (const name of proposers) {
+    if (!reaching.has(name)) rows.push(proposerRow(name, worst.get(name), proposerBlocked));
   }
+  // A finding about someone without a grant, such as a shared Unix user, is a way around the grants.
+  for (const [name, finding] of worst) {
+    if (name === undefined || reaching.has(name) || proposers.has(name)) continue;
+    rows.push(findingRow(name, 'no grant', finding, 'around'));
+  }
+  return rows;
+}
+
+function findingRow(name: string, role: string, { blocking, code }: Finding, line: Row['line']): Row {
+  if (blocking) return { name, note: `${role}, finding: ${code}`, tone: 'blocking', line };
+  return { name, note: `${role}, waived: ${code}`, tone: 'waived', line };
+}
+
+function proposerRow(name: string, finding: Finding | undefined, proposerBlocked: boolean): Row {
+  const cause = finding?.blocking ? `: ${finding.code}` : '';
+  if (!cause && proposerBlocked) return { name, note: 'proposer, refused', tone: 'plain', line: 'stopped' };
+  return { name, note: `proposer, no grant but not proven blocked${cause}`, tone: 'blocking', line: 'around' };
+}
+
+function folded(rows: Row[]): Row[] {
   const kinds = new Map<string, Row[]>();
-  for (const row of rows) kinds.get(row.note)?.push(row) ?? kinds.set(row.note, [row]);
-  const rank = (note: string) =>
-    ['adapter', 'proposer', 'writer', 'no grant'].findIndex((role) => note.startsWith(role));
-  const folded = [...kinds]
+  for (const row of rows) memo(kinds, row.note, () => []).push(row);
+  const rank = (note: string): number => ROLES.findIndex((role) => note.startsWith(role));
+  return [...kinds]
     .sort(([one], [other]) => rank(one) - rank(other))
     .flatMap(([, all]) => {
       if (all.length <= MOST_OF_A_KIND + 1) return all;
       return [...all.slice(0, MOST_OF_A_KIND), { ...(all[0] as Row), name: `${all.length - MOST_OF_A_KIND} more` }];
     });
-  const rest = details ? details.enclaves - rows.length : 0;
-  const name = rest > 0 ? `${rest} other enclave${rest === 1 ? '' : 's'}` : 'everyone else';
-  const keystoreWide =
-    !valid || (!exclusive && findings.some(({ blocking, code }) => blocking && /governance|key/.test(code)));
-  const others: Row = keystoreWide
-    ? { name, note: 'no grant, but see the findings', tone: 'blocking', line: 'around' }
-    : { name, note: 'refused', tone: 'plain', line: 'stopped' };
-  return [...folded, others];
+}
+
+function everyoneElse({ validation: { findings, valid, exclusive }, details }: Audit, named: number): Row {
+  const rest = details ? details.enclaves - named : 0;
+  const noun = rest === 1 ? 'enclave' : 'enclaves';
+  const name = rest > 0 ? `${rest} other ${noun}` : 'everyone else';
+  const opensToAll = findings.some(({ blocking, code }) => blocking && /governance|key/.test(code));
+  if (valid && (exclusive || !opensToAll)) return { name, note: 'refused', tone: 'plain', line: 'stopped' };
+  return { name, note: 'no grant, but see the findings', tone: 'blocking', line: 'around' };
 }
 
 function shortened(text: string, most: number): string {

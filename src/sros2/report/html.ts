@@ -3,7 +3,7 @@ import type { Audit } from '../audit/audit.js';
 import { MODELS } from '../documents/models.js';
 import { diagramOf } from './diagram.js';
 import { html, Markup } from './markup.js';
-import { assumptionsOf, FLAGS, groupsOf, headlineOf, scopeOf, standingOf } from './summary.js';
+import { assumptionsOf, FLAGS, groupFindings, headlineOf, scopeText, standingOf } from './summary.js';
 import { placeOf } from './text.js';
 
 const SHOWN = 5;
@@ -37,15 +37,20 @@ ${audits.map(sectionOf)}
 }
 
 function sectionOf(audit: Audit): Markup {
-  const { validation, policyHolds, proven } = audit;
+  const { validation, policyHolds } = audit;
   const flags = Object.entries(FLAGS).map(([flag, text]) => {
     const holds = validation[flag as keyof typeof FLAGS];
     return html`<li class="${holds ? 'good' : 'blocking'}">${holds ? '✓' : '✗'} ${text}</li>`;
   });
-  return html`<section><h1 class="${proven ? 'good' : policyHolds ? 'waived' : 'blocking'}">${headlineOf(audit)}</h1>
-<code>${scopeOf(audit)}</code>${policyHolds === undefined && html`<ul class="flags">${flags}</ul>`}
+  return html`<section><h1 class="${toneOf(audit)}">${headlineOf(audit)}</h1>
+<code>${scopeText(audit)}</code>${policyHolds === undefined && html`<ul class="flags">${flags}</ul>`}
 <h2>Who reaches the target</h2>${diagramOf(audit)}${writersOf(audit)}
-<h2>Findings</h2>${validation.findings.length ? groupsOf(validation.findings).map(articleOf) : html`<p>None.</p>`}</section>`;
+<h2>Findings</h2>${validation.findings.length ? groupFindings(validation.findings).map(articleOf) : html`<p>None.</p>`}</section>`;
+}
+
+function toneOf({ proven, policyHolds }: Audit): string {
+  if (proven) return 'good';
+  return policyHolds ? 'waived' : 'blocking';
 }
 
 function writersOf({ validation: { writers }, details }: Audit): Markup {

@@ -1,5 +1,6 @@
 import type { Finding } from '../../core/boundary/provider.js';
 import type { Audit } from '../audit/audit.js';
+import { dateOf } from '../audit/findings.js';
 
 export const FLAGS = {
   valid: 'Everything was read and verified',
@@ -11,19 +12,27 @@ export const FLAGS = {
 export type Standing = 'blocking' | 'waived' | 'warning';
 
 export function standingOf({ blocking, waived }: Finding): Standing {
-  return blocking ? 'blocking' : waived ? 'waived' : 'warning';
+  if (blocking) return 'blocking';
+  return waived ? 'waived' : 'warning';
 }
 
-export function headlineOf({ proven, policyHolds, target, boundary, validation }: Audit): string {
+export function headlineOf(audit: Audit): string {
+  const { target, boundary, validation } = audit;
   const waived = validation.findings.filter((finding) => finding.waived).length;
-  const verdict = proven ? 'PROVEN' : policyHolds ? 'HOLDS IN THIS UNSIGNED POLICY' : 'NOT PROVEN';
-  return `${verdict}${waived ? ` (${waived} waived)` : ''}: ${boundary ? `${boundary}, ` : ''}${target}`;
+  const caveat = waived > 0 ? ` (${waived} waived)` : '';
+  const subject = boundary ? `${boundary}, ${target}` : target;
+  return `${verdictOf(audit)}${caveat}: ${subject}`;
 }
 
-export function scopeOf({ details }: Audit): string {
+function verdictOf({ proven, policyHolds }: Audit): string {
+  if (proven) return 'PROVEN';
+  return policyHolds ? 'HOLDS IN THIS UNSIGNED POLICY' : 'NOT PROVEN';
+}
+
+export function scopeText({ details }: Audit): string {
   if (!details) return '';
   const { source, enclaves, domain, at } = details;
-  return `${source}: ${enclaves} enclave${enclaves === 1 ? '' : 's'}, domain ${domain}, at ${new Date(at).toISOString().slice(0, 19)}Z`;
+  return `${source}: ${enclaves} enclave${enclaves === 1 ? '' : 's'}, domain ${domain}, at ${dateOf(at)}`;
 }
 
 export function assumptionsOf(audits: Audit[]): string[] {
@@ -31,11 +40,13 @@ export function assumptionsOf(audits: Audit[]): string[] {
 }
 
 /** Findings with the same code and standing, which share a fix. Blocking ones come first. */
-export function groupsOf(findings: Finding[]): [Finding, ...Finding[]][] {
+export function groupFindings(findings: Finding[]): [Finding, ...Finding[]][] {
   const groups = new Map<string, [Finding, ...Finding[]]>();
   for (const finding of findings) {
     const key = `${standingOf(finding)} ${finding.code} ${finding.fix}`;
-    groups.get(key)?.push(finding) ?? groups.set(key, [finding]);
+    const group = groups.get(key);
+    if (group) group.push(finding);
+    else groups.set(key, [finding]);
   }
   return [...groups.values()].sort(([one], [other]) => Number(other.blocking) - Number(one.blocking));
 }

@@ -3,7 +3,7 @@ import type { Audit, Permitted } from '../audit/audit.js';
 import { listed } from '../audit/findings.js';
 import type { Answer } from '../documents/evaluate.js';
 import { MODELS } from '../documents/models.js';
-import { assumptionsOf, groupsOf, headlineOf, scopeOf, standingOf } from './summary.js';
+import { assumptionsOf, groupFindings, headlineOf, scopeText, standingOf } from './summary.js';
 
 type Place = Pick<Finding, 'file' | 'line'>;
 
@@ -41,7 +41,7 @@ export function permittedText(question: string, { routes, findings }: Permitted)
 export function auditText(audits: Audit[]): string {
   const sections = audits.flatMap((audit) => {
     const { writers, findings } = audit.validation;
-    const facts = [scopeOf(audit), `Writers: ${listed(writers, 20) || 'none'}`].filter(Boolean);
+    const facts = [scopeText(audit), `Writers: ${listed(writers, 20) || 'none'}`].filter(Boolean);
     return [[headlineOf(audit), ...facts].join('\n  '), ...findingsText(findings)];
   });
   return [...sections, ['Assumptions', ...assumptionsOf(audits)].join('\n  - ')].join('\n\n');
@@ -49,7 +49,7 @@ export function auditText(audits: Audit[]): string {
 
 /** Every waived finding is shown. Of the others, a few of each code. */
 export function findingsText(findings: Finding[]): string[] {
-  return groupsOf(findings).map((group) => {
+  return groupFindings(findings).map((group) => {
     const [first] = group;
     const shown = first.waived ? group : group.slice(0, SHOWN);
     const lines = shown.flatMap((finding) => [

@@ -6,12 +6,11 @@ import { audit, ddsTopics } from '../../../dist/sros2/index.js';
 import {
   createAuthority,
   createCrl,
-  governanceXml,
   issueCertificate,
   loadAuthority,
-  permissionsXml,
-  signSmime,
-} from '../../../dist/sros2/keystore/write.js';
+} from '../../../dist/sros2/keystore/certificates.js';
+import { governanceXml, permissionsXml } from '../../../dist/sros2/keystore/documents.js';
+import { signSmime } from '../../../dist/sros2/keystore/sign.js';
 import { grants, ROBOT, testKeystore } from '../../support/keystore.js';
 import { scratch } from '../../support/process.js';
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { whoCan } from '../../../dist/sros2/index.js';
-import { governanceXml } from '../../../dist/sros2/keystore/write.js';
+import { governanceXml } from '../../../dist/sros2/keystore/documents.js';
 import { grants, testKeystore } from '../../support/keystore.js';
 
 describe('the routes to a topic', () => {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { diffKeystores } from '../../../dist/sros2/diff/diff.js';
-import { createCrl } from '../../../dist/sros2/keystore/write.js';
+import { createCrl } from '../../../dist/sros2/keystore/certificates.js';
 import { interlock, scratch } from '../../support/process.js';
 import { authorityOf, keystoreOf, node, ROBOT, read, resign, stockKeystore, tree } from '../keystore/support.js';
 

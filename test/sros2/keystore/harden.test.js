@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { diffKeystores } from '../../../dist/sros2/diff/diff.js';
+import { createCrl } from '../../../dist/sros2/keystore/certificates.js';
+import { governanceXml } from '../../../dist/sros2/keystore/documents.js';
 import { hardenKeystore } from '../../../dist/sros2/keystore/harden.js';
-import { createCrl, governanceXml } from '../../../dist/sros2/keystore/write.js';
 import { interlock, scratch } from '../../support/process.js';
 import { audit, authorityOf, filesOf, node, ROBOT, read, resign, stockKeystore, tree } from './support.js';
 

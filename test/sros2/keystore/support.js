@@ -3,7 +3,10 @@ import { lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync 
 import { dirname, join } from 'node:path';
 import { parse } from 'yaml';
 import { manifestProblems } from '../../../dist/core/manifest/check.js';
-import * as keys from '../../../dist/sros2/keystore/write.js';
+import { createAuthority, issueCertificate, loadAuthority } from '../../../dist/sros2/keystore/certificates.js';
+import { governanceXml, permissionsXml } from '../../../dist/sros2/keystore/documents.js';
+import { signSmime } from '../../../dist/sros2/keystore/sign.js';
+import { writeKeystore } from '../../../dist/sros2/keystore/write.js';
 import { interlock, ROOT, scratch } from '../../support/process.js';
 
 export const read = (...path) => readFileSync(join(...path), 'utf8');
@@ -39,27 +42,27 @@ export function filesOf(folder) {
 
 export async function keystoreOf(enclaves = ROBOT, domain = 0) {
   const folder = join(scratch(), 'keystore');
-  await keys.writeKeystore(folder, enclaves, { domain });
+  await writeKeystore(folder, enclaves, { domain });
   return folder;
 }
 
 export function authorityOf(keystore, role) {
   const certificate = read(keystore, `public/${role}_ca.cert.pem`);
-  return keys.loadAuthority({ certificate, key: read(keystore, `private/${role}_ca.key.pem`) });
+  return loadAuthority({ certificate, key: read(keystore, `private/${role}_ca.key.pem`) });
 }
 
 /** Edits a document, such as `planner/permissions`, and signs it again. */
 export function resign(keystore, document, edit) {
   const xml = edit(read(keystore, `enclaves/${document}.xml`));
-  const signed = keys.signSmime(authorityOf(keystore, 'permissions'), xml);
+  const signed = signSmime(authorityOf(keystore, 'permissions'), xml);
   return tree({ [`enclaves/${document}.xml`]: xml, [`enclaves/${document}.p7s`]: signed }, keystore);
 }
 
 /** A keystore with the faults of a stock one: one CA, readable keys, paths as subjects, no origin authentication. */
 export function stockKeystore(enclaves = ROBOT) {
-  const ca = keys.createAuthority('sros2CA');
-  const governance = keys.signSmime(ca, keys.governanceXml(0).replace('_WITH_ORIGIN_AUTHENTICATION', ''));
-  const files = { 'enclaves/governance.p7s': governance, 'enclaves/governance.xml': keys.governanceXml(0) };
+  const ca = createAuthority('sros2CA');
+  const governance = signSmime(ca, governanceXml(0).replace('_WITH_ORIGIN_AUTHENTICATION', ''));
+  const files = { 'enclaves/governance.p7s': governance, 'enclaves/governance.xml': governanceXml(0) };
   for (const role of ['identity', 'permissions']) {
     files[`private/${role}_ca.key.pem`] = ca.key;
     for (const home of ['public', ...Object.keys(enclaves).map((name) => `enclaves${name}`)]) {
@@ -67,13 +70,13 @@ export function stockKeystore(enclaves = ROBOT) {
     }
   }
   for (const [name, grants] of Object.entries(enclaves)) {
-    const { certificate, key } = keys.issueCertificate(ca, name);
-    const xml = keys.permissionsXml(`CN=${name}`, grants, 0);
+    const { certificate, key } = issueCertificate(ca, name);
+    const xml = permissionsXml(`CN=${name}`, grants, 0);
     files[`enclaves${name}/cert.pem`] = certificate;
     files[`enclaves${name}/key.pem`] = key;
     files[`enclaves${name}/governance.p7s`] = governance;
     files[`enclaves${name}/permissions.xml`] = xml;
-    files[`enclaves${name}/permissions.p7s`] = keys.signSmime(ca, xml);
+    files[`enclaves${name}/permissions.p7s`] = signSmime(ca, xml);
   }
   return tree(files);
 }

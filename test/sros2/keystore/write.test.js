@@ -6,8 +6,9 @@ import fc from 'fast-check';
 import { loadKeystore } from '../../../dist/sros2/audit/keystore.js';
 import { MODELS } from '../../../dist/sros2/documents/models.js';
 import { subjectMatch } from '../../../dist/sros2/documents/subject.js';
+import { createAuthority, issueCertificate } from '../../../dist/sros2/keystore/certificates.js';
 import { CommonNames } from '../../../dist/sros2/keystore/subjects.js';
-import { createAuthority, issueCertificate, writeKeystore } from '../../../dist/sros2/keystore/write.js';
+import { writeKeystore } from '../../../dist/sros2/keystore/write.js';
 import { scratch } from '../../support/process.js';
 import { audit, filesOf, keystoreOf, modeOf, node, ROBOT, read, stockKeystore, tree } from './support.js';
 
