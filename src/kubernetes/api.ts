@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { InterlockError, messageOf } from '../core/errors.js';
-import type { Access, Kubeconfig } from './kubeconfig.js';
+import type { Kubeconfig, ServerAccess } from './kubeconfig.js';
 import type { Reference } from './references.js';
 
 const PAGE_SIZE = 250;
@@ -37,7 +37,7 @@ export class ApiRefusal extends InterlockError {
 /** One piece of work with an API server, under one deadline. The official client costs 80 MB to import. */
 export class Api {
   private constructor(
-    private readonly access: Access,
+    private readonly access: ServerAccess,
     private readonly agent: Agent,
     private readonly signal: AbortSignal,
   ) {}

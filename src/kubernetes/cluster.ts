@@ -1,29 +1,29 @@
 import type { Api, Metadata } from './api.js';
-import { account, EVERYWHERE, group, type Principal, user } from './names.js';
+import { account, EVERYWHERE, group, type RbacSubject, user } from './names.js';
 import type { Reference } from './references.js';
-import type { Rule, Selector } from './rules.js';
+import type { PolicyRule, Selector } from './rules.js';
 import type { Target } from './settings.js';
 
-export interface Role {
+export interface RbacRole {
   /** Such as `ClusterRole edit` or `Role fleet/scaler`. */
   id: string;
-  rules: Rule[];
+  rules: PolicyRule[];
   /** Only a ClusterRole has these two, for aggregation. */
   labels?: Map<string, string>;
   selectors?: Selector[];
 }
 
-export interface Binding {
+export interface RbacBinding {
   id: string;
   namespace: string;
   role: string;
-  subjects: Principal[];
+  subjects: RbacSubject[];
 }
 
 /** Who may do what in a cluster, and what scales by itself. */
 export interface Cluster {
-  roles: Role[];
-  bindings: Binding[];
+  roles: RbacRole[];
+  bindings: RbacBinding[];
   /** The namespaces whose Pod Security level keeps a pod away from its node. */
   confined: Set<string>;
   /** The autoscalers in the target's namespace. */
@@ -31,13 +31,13 @@ export interface Cluster {
 }
 
 type Item<T = object> = T & { metadata: Metadata };
-type RoleItem = Item<{ rules?: Rule[] | null; aggregationRule?: { clusterRoleSelectors?: Selector[] } }>;
+type RoleItem = Item<{ rules?: PolicyRule[] | null; aggregationRule?: { clusterRoleSelectors?: Selector[] } }>;
 type BindingItem = Item<{ roleRef: Reference; subjects?: (Reference & { namespace?: string })[] }>;
 type AutoscalerItem = Item<{ spec: { scaleTargetRef: Reference } }>;
 
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 
-export const roleId = (name: string, namespace?: string) =>
+export const roleId = (name: string, namespace?: string): string =>
   namespace ? `Role ${namespace}/${name}` : `ClusterRole ${name}`;
 
 export async function readCluster(api: Api, target: Target): Promise<Cluster> {
@@ -62,13 +62,13 @@ export async function readCluster(api: Api, target: Target): Promise<Cluster> {
   };
 }
 
-function toRole({ metadata: { name, namespace, labels }, rules, aggregationRule }: RoleItem): Role {
+function toRole({ metadata: { name, namespace, labels }, rules, aggregationRule }: RoleItem): RbacRole {
   const role = { id: roleId(name, namespace), rules: rules ?? [] };
   if (namespace) return role;
   return { ...role, labels: new Map(Object.entries(labels ?? {})), selectors: aggregationRule?.clusterRoleSelectors };
 }
 
-function toBinding({ metadata: { name, namespace }, roleRef, subjects }: BindingItem): Binding {
+function toBinding({ metadata: { name, namespace }, roleRef, subjects }: BindingItem): RbacBinding {
   return {
     id: namespace ? `RoleBinding ${namespace}/${name}` : `ClusterRoleBinding ${name}`,
     namespace: namespace ?? EVERYWHERE,

@@ -21,7 +21,7 @@ export async function scaleEnactor(dir: string, boundary: Boundary): Promise<Ena
   await kubeconfig.access(AbortSignal.timeout(options.timeout_ms));
   const path = `/apis/apps/v1/namespaces/${target.namespace}/deployments/${target.name}/scale`;
 
-  async function scale(api: Api, replicas: number) {
+  async function scale(api: Api, replicas: number): Promise<{ replicas: number; resource_version: string }> {
     // The proof is about the adapter's identity, so no other is used, however the kubeconfig changes.
     const self = await api.call<Self>('POST', '/apis/authentication.k8s.io/v1/selfsubjectreviews', {});
     if (self.status?.userInfo?.username !== boundary.adapter.identity) throw new EnactmentFailure('WRONG_IDENTITY');

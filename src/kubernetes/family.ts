@@ -32,7 +32,7 @@ export async function readFamily(api: Api, target: Target): Promise<Family> {
 }
 
 /** A target that does not exist yet has no owners and no ReplicaSets. */
-async function readDeployment(api: Api, path: string) {
+async function readDeployment(api: Api, path: string): Promise<{ metadata: Metadata; selector: Selector } | undefined> {
   const deployment = await api.find<Deployment>(path);
   if (deployment === undefined) return undefined;
   const metadata = deployment?.metadata;

@@ -3,7 +3,7 @@ import { EVERYWHERE, label } from './names.js';
 import type { Asset } from './routes.js';
 
 /** Why control of one asset gives control of the next. */
-export interface Step {
+export interface ControlStep {
   text: string;
   /** The finding's code, where the step uses a permission. */
   code?: string;
@@ -14,10 +14,11 @@ export interface Step {
 
 export interface Vertex {
   asset: Asset;
-  sources: [Vertex, Step][];
+  /** What controls it directly. */
+  sources: { from: Vertex; step: ControlStep }[];
   /** Set by `search`: whether a goal can be reached, and the first step of a shortest way there. */
   reaches?: boolean;
-  way?: [Vertex, Step];
+  way?: { to: Vertex; step: ControlStep };
 }
 
 const SLICE_MS = 4;
@@ -34,40 +35,42 @@ export async function inSlices<T>(items: Iterable<T>, visit: (item: T) => void):
 }
 
 /** Who controls what. */
-export class Graph {
+export class ControlGraph {
   readonly vertices = new Map<string, Vertex>();
 
   vertex(asset: Asset): Vertex {
     // Only the last part is free text, so two assets never share a key.
-    const key = `${asset.kind} ${'namespace' in asset ? asset.namespace : ''} ${('name' in asset && asset.name) || ''}`;
+    const namespace = 'namespace' in asset ? asset.namespace : '';
+    const name = 'name' in asset ? asset.name : '';
+    const key = `${asset.kind} ${namespace} ${name ?? ''}`;
     const vertex = this.vertices.get(key) ?? { asset, sources: [] };
     this.vertices.set(key, vertex);
     return vertex;
   }
 
-  link(from: Asset, to: Asset, step: Step): void {
-    this.vertex(to).sources.push([this.vertex(from), step]);
+  link(from: Asset, to: Asset, step: ControlStep): void {
+    this.vertex(to).sources.push({ from: this.vertex(from), step });
   }
 
   /** Marks all that can reach a goal, breadth first. */
   async search(goals: Asset[]): Promise<void> {
     const queue = goals.map((goal) => this.vertex(goal));
     for (const goal of queue) goal.reaches = true;
-    function* edges(): Generator<[Vertex, Vertex, Step]> {
-      for (const to of queue) for (const [from, step] of to.sources) yield [from, to, step];
+    function* edges(): Generator<[Vertex, Vertex, ControlStep]> {
+      for (const to of queue) for (const { from, step } of to.sources) yield [from, to, step];
     }
     await inSlices(edges(), ([from, to, step]) => {
       if (from.reaches) return;
       from.reaches = true;
-      from.way = [to, step];
+      from.way = { to, step };
       queue.push(from);
     });
   }
 }
 
-export const scopeOf = (namespace: string) => (namespace === EVERYWHERE ? 'in every namespace' : `in ${namespace}`);
+const scopeOf = (namespace: string): string => (namespace === EVERYWHERE ? 'in every namespace' : `in ${namespace}`);
 
-export function describe(asset: Asset): string {
+export function describeAsset(asset: Asset): string {
   switch (asset.kind) {
     case 'target':
       return 'the target';

@@ -1,17 +1,19 @@
 import type { Finding, Validation } from '../core/boundary/provider.js';
 import type { Cluster } from './cluster.js';
 import type { Family } from './family.js';
-import { describe, inSlices, type Step, type Vertex } from './graph.js';
-import { accountOf, group, groupsOf, label, MASTERS, NODES, type Principal, user } from './names.js';
-import { type AccessQuery, reach } from './reach.js';
+import { type ControlStep, describeAsset, inSlices, type Vertex } from './graph.js';
+import { group, label, MASTERS, NODES, type RbacSubject, rbacGroupsOf, serviceAccountOf, user } from './names.js';
+import { type AccessQuery, controlGraphOf } from './reach.js';
 import { mayName } from './references.js';
-import { type Review, STRANGER } from './reviews.js';
+import { type AccessReviews, STRANGER } from './reviews.js';
 import type { Target } from './settings.js';
 
 const MAX_STEPS_SHOWN = 16;
 const DECLARE = 'declare it under configuration.administrators';
 
-function finding(code: string, subject: string, message: string, fix: string, blocking = true) {
+type SubjectFinding = Finding & { subject: string };
+
+function finding(code: string, subject: string, message: string, fix: string, blocking = true): SubjectFinding {
   return { code, blocking, file: null, line: null, message, fix, subject };
 }
 
@@ -19,10 +21,10 @@ function finding(code: string, subject: string, message: string, fix: string, bl
 export async function judge(
   cluster: Cluster,
   family: Family,
-  reviews: { adapter: Review; others: Review[] },
-  question: AccessQuery,
+  reviews: AccessReviews,
+  query: AccessQuery,
 ): Promise<Validation> {
-  const { writers, routes, administrators } = await survey(cluster, family, question);
+  const { writers, routes, administrators } = await survey(cluster, family, query);
   const explained = new Set(routes.map(({ subject }) => subject));
   for (const { user, code, what, allowed } of reviews.others) {
     if (!allowed || explained.has(user)) continue;
@@ -32,7 +34,7 @@ export async function judge(
     routes.push(finding(code, user, message, 'Withdraw that, in RBAC or in the authorizer that is beside it.'));
   }
 
-  const autoscalers = autoscalerFindings(cluster, family, question.target);
+  const autoscalers = autoscalerFindings(cluster, family, query.target);
   for (const { subject } of autoscalers) writers.add(subject);
 
   const unverified = family.unverified.map(({ id, owns, reason }) => {
@@ -40,7 +42,8 @@ export async function judge(
     return finding('owner-unverified', id, message, 'Let the auditor get it, or remove the owner reference.');
   });
 
-  const doubts = new Map([reviews.adapter, ...reviews.others].flatMap((it) => (it.error ? [[it.user, it]] : [])));
+  const failed = [reviews.adapter, ...reviews.others].filter(({ error }) => error);
+  const doubts = new Map(failed.map((each) => [each.user, each]));
   const inconclusive = [...doubts.values()].map(({ user, what, error }) => {
     const message = `The API server could not tell whether ${user} can ${what}: ${error}`;
     return finding('review-inconclusive', user, message, 'Repair the binding or the authorizer that it names.');
@@ -59,7 +62,7 @@ export async function judge(
   return {
     valid,
     exclusive: valid && routes.length === 0 && autoscalers.length === 0,
-    proposerBlocked: valid && ![STRANGER, ...question.proposers].some((name) => explained.has(name)),
+    proposerBlocked: valid && ![STRANGER, ...query.proposers].some((name) => explained.has(name)),
     adapterAuthorized,
     writers: [...writers].sort(),
     findings: [
@@ -70,12 +73,12 @@ export async function judge(
       ...(adapterAuthorized ? [] : [unauthorized]),
       ...administrators,
     ],
-    assumptions: assumptions(question),
+    assumptions: assumptions(query),
   };
 }
 
 /** The autoscalers that are aimed at the target, at one of its ReplicaSets or at one of its owners. */
-function autoscalerFindings({ autoscalers }: Cluster, family: Family, target: Target) {
+function autoscalerFindings({ autoscalers }: Cluster, family: Family, target: Target): SubjectFinding[] {
   const scalable = [
     { kind: 'Deployment', resource: 'deployments', name: target.name, what: 'the target' },
     ...family.replicaSets.map((name) => ({
@@ -94,50 +97,62 @@ function autoscalerFindings({ autoscalers }: Cluster, family: Family, target: Ta
 }
 
 /** Sorts all who can act into the adapter, declared administrators, and those who should not be able to. */
-async function survey(cluster: Cluster, { owners }: Family, question: AccessQuery) {
-  const { administrators: declared, memberships } = question.configuration;
-  const proposers = new Set(question.proposers);
-  const declarationOf = ({ kind, name }: Principal): Principal | undefined => {
+async function survey(
+  cluster: Cluster,
+  { owners }: Family,
+  query: AccessQuery,
+): Promise<{ writers: Set<string>; routes: Finding[]; administrators: Finding[] }> {
+  const { administrators: declared, memberships } = query.configuration;
+  const proposers = new Set(query.proposers);
+  const declarationOf = ({ kind, name }: RbacSubject): RbacSubject | undefined => {
     if (kind === 'user' && declared.users.includes(name)) return user(name);
-    const via = (kind === 'user' ? groupsOf(name, memberships) : [name]).find((it) => declared.groups.includes(it));
+    const via = (kind === 'user' ? rbacGroupsOf(name, memberships) : [name]).find((it) => declared.groups.includes(it));
     return via === undefined ? undefined : group(via);
   };
 
   const writers = new Set<string>();
   const routes: Finding[] = [];
-  const members = new Map<string, number>();
-  await inSlices((await reach(cluster, owners, question)).vertices.values(), (vertex) => {
+  /** By declaration, how many subjects it covers, itself included. */
+  const covered = new Map<string, number>();
+  const graph = await controlGraphOf(cluster, owners, query);
+  await inSlices(graph.vertices.values(), (vertex) => {
     const { asset } = vertex;
     if (!vertex.reaches || (asset.kind !== 'user' && asset.kind !== 'group')) return;
     const name = label(asset);
     const declaration = declarationOf(asset);
-    if (asset.kind === 'user' && proposers.has(name)) routes.unshift(routeFinding(vertex, true));
-    else if (asset.kind === 'user' && name === question.adapter) writers.add(name);
-    else if (declaration) members.set(label(declaration), (members.get(label(declaration)) ?? -1) + 1);
-    // When a whole group can act, the group is reported, and not each user that happens to be known.
-    else if (vertex.way?.[1].membership) return;
-    else routes.push(routeFinding(vertex, false));
+    const isAdapter = asset.kind === 'user' && name === query.adapter;
+    if (asset.kind === 'user' && proposers.has(name)) {
+      routes.unshift(routeFinding(vertex, true));
+    } else if (!isAdapter && declaration) {
+      covered.set(label(declaration), (covered.get(label(declaration)) ?? 0) + 1);
+    } else if (!isAdapter) {
+      // When a whole group can act, the group is reported, and not each user that happens to be known.
+      if (vertex.way?.step.membership) return;
+      routes.push(routeFinding(vertex, false));
+    }
     writers.add(name);
   });
 
-  const administrators = [...members].map(([name, count]) => {
-    const message = `${name} is a declared administrator${count > 0 ? `, with ${count} known members` : ''}.`;
+  const administrators = [...covered].map(([name, count]) => {
+    const members = count > 1 ? `, with ${count - 1} known members` : '';
+    const message = `${name} is a declared administrator${members}.`;
     return finding('administrator', name, message, 'None is needed while you trust it.', false);
   });
   return { writers, routes, administrators };
 }
 
 function routeFinding(start: Vertex, proposer: boolean): Finding {
-  const subject = describe(start.asset);
-  const steps: Step[] = [];
+  const subject = describeAsset(start.asset);
+  const steps: ControlStep[] = [];
   const words: string[] = [];
-  let at = start;
-  for (; at.way && steps.length < MAX_STEPS_SHOWN; at = at.way[0]) {
-    steps.push(at.way[1]);
-    words.push(`${at.way[1].text} ${describe(at.way[0].asset)}`);
+  let { way } = start;
+  while (way && steps.length < MAX_STEPS_SHOWN) {
+    steps.push(way.step);
+    words.push(`${way.step.text} ${describeAsset(way.to.asset)}`);
+    way = way.to.way;
   }
   const code = steps.find((step) => step.code)?.code;
-  const story = `${subject} ${words.join(', which ')}${at.way ? ', and so on' : ''}.`;
+  const story = `${subject} ${words.join(', which ')}${way ? ', and so on' : ''}.`;
 
   if (code) {
     const binding = steps.find((step) => step.binding)?.binding;
@@ -149,12 +164,13 @@ function routeFinding(start: Vertex, proposer: boolean): Finding {
     return finding('proposer-privileged', subject, message, 'Give the proposer an identity with no other standing.');
   }
   const builtIn = { [MASTERS]: 'bypasses RBAC', [NODES]: 'holds the tokens of the pods that it runs' };
-  const message = steps.length > 0 ? story : `${subject} ${builtIn[(start.asset as Principal).name as typeof NODES]}.`;
+  const message =
+    steps.length > 0 ? story : `${subject} ${builtIn[(start.asset as RbacSubject).name as typeof NODES]}.`;
   return finding('administrator-undeclared', subject, message, `Every cluster has this group: ${DECLARE}.`);
 }
 
 function assumptions({ adapter, configuration }: AccessQuery): string[] {
-  const outside = !accountOf(adapter) && !configuration.adapter_namespace;
+  const outside = !serviceAccountOf(adapter) && !configuration.adapter_namespace;
   return [
     'Declared administrators do not scale the target, nor act for others, as an operator does for a custom resource.',
     "Nobody preempts the target's pods, starves them of capacity, devices or quota, or has their creation refused.",

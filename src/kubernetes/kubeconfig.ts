@@ -11,7 +11,7 @@ type Document = Record<string, ({ name: string } & Record<string, Entry>)[] | un
 type Issued = { token?: string; clientCertificateData?: string; clientKeyData?: string; expirationTimestamp?: string };
 
 /** Where an API server is, how to recognise it, and how to sign in. */
-export interface Access {
+export interface ServerAccess {
   server: string;
   tls: { ca?: Buffer; cert?: Buffer | string; key?: Buffer | string; servername?: string };
   token?: string;
@@ -27,7 +27,7 @@ export class Kubeconfig {
   constructor(readonly file: string) {}
 
   /** Reads the file and those that it names afresh, so that rotated credentials are used. */
-  async access(signal: AbortSignal): Promise<Access> {
+  async access(signal: AbortSignal): Promise<ServerAccess> {
     try {
       return await this.#read(signal);
     } catch (cause) {
@@ -37,7 +37,7 @@ export class Kubeconfig {
     }
   }
 
-  async #read(signal: AbortSignal): Promise<Access> {
+  async #read(signal: AbortSignal): Promise<ServerAccess> {
     const document: Document | null = parse(await readFile(this.file, 'utf8'), { logLevel: 'error' });
     const entry = (kind: string, name: unknown): Entry => {
       const found = document?.[`${kind}s`]?.find((each) => each.name === name)?.[kind];
@@ -53,7 +53,8 @@ export class Kubeconfig {
     if (!cluster.server?.startsWith('https://')) throw new Error('the server must be an https:// address.');
 
     const material = (from: Entry, key: string) => {
-      const [data, path] = [from[`${key}-data`], from[key]];
+      const data = from[`${key}-data`];
+      const path = from[key];
       if (data) return Buffer.from(data, 'base64');
       return path ? readFile(resolve(dirname(this.file), path)) : undefined;
     };

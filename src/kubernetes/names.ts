@@ -10,22 +10,23 @@ export const MASTERS = 'system:masters';
 export const NODES = 'system:nodes';
 
 /** A user or a group. A service account is a user. */
-export type Principal = { kind: 'user' | 'group'; name: string };
+export type RbacSubject = { kind: 'user' | 'group'; name: string };
 
-export const user = (name: string): Principal => ({ kind: 'user', name });
-export const group = (name: string): Principal => ({ kind: 'group', name });
-export const account = (namespace: string, name: string) => user(`system:serviceaccount:${namespace}:${name}`);
-export const label = ({ kind, name }: Principal) => (kind === 'user' ? name : `group ${name}`);
+export const user = (name: string): RbacSubject => ({ kind: 'user', name });
+export const group = (name: string): RbacSubject => ({ kind: 'group', name });
+export const account = (namespace: string, name: string): RbacSubject =>
+  user(`system:serviceaccount:${namespace}:${name}`);
+export const label = ({ kind, name }: RbacSubject): string => (kind === 'user' ? name : `group ${name}`);
 
-export function accountOf(userName: string): { namespace: string; name: string } | undefined {
+export function serviceAccountOf(userName: string): { namespace: string; name: string } | undefined {
   const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(userName) ?? [];
   return namespace && name ? { namespace, name } : undefined;
 }
 
 /** The groups that the API server gives a user, and those that the configuration says its credential carries. */
-export function groupsOf(userName: string, memberships: Record<string, string[]>): string[] {
+export function rbacGroupsOf(userName: string, memberships: Record<string, string[]>): string[] {
   if (userName === ANONYMOUS) return [UNAUTHENTICATED];
-  const namespace = accountOf(userName)?.namespace;
+  const namespace = serviceAccountOf(userName)?.namespace;
   const declared = Object.hasOwn(memberships, userName) ? (memberships[userName] ?? []) : [];
   return [...(namespace ? [`${ACCOUNTS}:${namespace}`, ACCOUNTS] : []), ...declared, AUTHENTICATED];
 }

@@ -33,7 +33,7 @@ type Resource = { name: string; kind: string; namespaced: boolean; verbs: string
 const MAX_OWNERS = 10_000;
 const DEFINITION = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
 
-const idOf = (kind: string, { namespace, name }: { namespace?: string; name: string }) =>
+const idOf = (kind: string, { namespace, name }: { namespace?: string; name: string }): string =>
   namespace ? `${kind} ${namespace}/${name}` : `${kind} ${name}`;
 
 /** Follows owner references upwards from some objects, as the garbage collector resolves them. */
@@ -95,7 +95,10 @@ class OwnerSearch {
     this.#dependents.push({ kind: owner.kind, metadata });
   }
 
-  async #find({ apiVersion = '', kind, name }: Reference, dependent: Dependent) {
+  async #find(
+    { apiVersion = '', kind, name }: Reference,
+    dependent: Dependent,
+  ): Promise<{ owner: Owner; metadata: Metadata } | undefined> {
     const { group, path } = locate(apiVersion);
     const served = await this.#resourcesAt(path);
     const resource = served.find((each) => !each.name.includes('/') && sameKind(each.kind, kind));

@@ -1,45 +1,45 @@
-import type { Cluster, Role } from './cluster.js';
-import { Graph, inSlices, type Vertex } from './graph.js';
+import type { Cluster, RbacRole } from './cluster.js';
+import { ControlGraph, inSlices, type Vertex } from './graph.js';
 import {
   ACCOUNTS,
   ANONYMOUS,
   AUTHENTICATED,
-  accountOf,
   EVERYWHERE,
   group,
-  groupsOf,
   MASTERS,
   NODES,
+  rbacGroupsOf,
+  serviceAccountOf,
   user,
 } from './names.js';
 import type { Owner } from './owners.js';
 import { type Asset, HOSTS, ownerAsset, ownerRoutes, type RbacRoute, ROUTES, TARGET } from './routes.js';
 import { granted, selects } from './rules.js';
-import type { Configuration, Target } from './settings.js';
+import type { RbacConfiguration, Target } from './settings.js';
 
 export interface AccessQuery {
   target: Target;
   adapter: string;
   proposers: string[];
-  configuration: Configuration;
+  configuration: RbacConfiguration;
 }
 
 /** The routes that a role's rules open, and the roles that it aggregates, wherever it is bound. */
-type Summary = { openings: { route: RbacRoute; names?: string[]; text: string }[]; parts: Role[] };
+type RoleSummary = { openings: { route: RbacRoute; names?: string[]; text: string }[]; parts: RbacRole[] };
 
-const ANY_ROLE: Role = { id: '', rules: [{ verbs: ['*'], apiGroups: ['*'], resources: ['*'] }] };
+const ANY_ROLE: RbacRole = { id: '', rules: [{ verbs: ['*'], apiGroups: ['*'], resources: ['*'] }] };
 
 /** Finds everything that leads to the target, the adapter or an administrator, by chains of any length. */
-export async function reach(cluster: Cluster, owners: Owner[], question: AccessQuery): Promise<Graph> {
-  const { adapter, proposers, configuration } = question;
+export async function controlGraphOf(cluster: Cluster, owners: Owner[], query: AccessQuery): Promise<ControlGraph> {
+  const { adapter, proposers, configuration } = query;
   const { users, groups } = configuration.administrators;
   const goals = [TARGET, ...[adapter, ...users].map(user), ...[MASTERS, NODES, ...groups].map(group)];
-  const graph = new Graph();
+  const graph = new ControlGraph();
   for (const asset of [...goals, ...proposers.map(user)]) graph.vertex(asset);
 
   for (const owner of owners) graph.link(ownerAsset(owner), TARGET, { text: `owns ${owner.owns}, and so leads to` });
 
-  const links = new Links(graph, cluster, question, [...ROUTES, ...ownerRoutes(owners)]);
+  const links = new Links(graph, cluster, query, [...ROUTES, ...ownerRoutes(owners)]);
   await inSlices(cluster.roles, (role) => links.learn(role));
   await inSlices(cluster.bindings, ({ id, namespace, role, subjects }) => {
     if (links.leadsNowhere(role, namespace)) return;
@@ -58,18 +58,18 @@ export async function reach(cluster: Cluster, owners: Owner[], question: AccessQ
 
 /** What control of each kind of asset brings with it. */
 class Links {
-  readonly #roles = new Map<string, Role>();
-  readonly #clusterRoles: Role[] = [];
-  readonly #summaries = new Map<Role, Summary>();
+  readonly #roles = new Map<string, RbacRole>();
+  readonly #clusterRoles: RbacRole[] = [];
+  readonly #summaries = new Map<RbacRole, RoleSummary>();
 
   constructor(
-    private readonly graph: Graph,
+    private readonly graph: ControlGraph,
     private readonly cluster: Cluster,
-    private readonly question: AccessQuery,
+    private readonly query: AccessQuery,
     private readonly routes: RbacRoute[],
   ) {}
 
-  learn(role: Role): void {
+  learn(role: RbacRole): void {
     this.#roles.set(role.id, role);
     if (role.labels) this.#clusterRoles.push(role);
   }
@@ -79,22 +79,22 @@ class Links {
     const role = this.#roles.get(id);
     if (!role) return true;
     const { openings, parts } = this.#summarize(role);
-    const { target } = this.question;
+    const { target } = this.query;
     return (
       parts.length === 0 && openings.every(({ route, names }) => !route.gains({ namespace, names }, target).length)
     );
   }
 
   expand(asset: Asset): void {
-    const { memberships, pods_confined } = this.question.configuration;
+    const { memberships, pods_confined } = this.query.configuration;
     const leadsTo = (to: Asset, text: string, more = {}) => this.graph.link(asset, to, { text, ...more });
     const partOf = (namespace: string, text: string) =>
       this.graph.link({ kind: 'accounts', namespace }, asset, { text });
 
     switch (asset.kind) {
       case 'user': {
-        for (const name of groupsOf(asset.name, memberships)) leadsTo(group(name), 'is in', { membership: true });
-        const namespace = accountOf(asset.name)?.namespace;
+        for (const name of rbacGroupsOf(asset.name, memberships)) leadsTo(group(name), 'is in', { membership: true });
+        const namespace = serviceAccountOf(asset.name)?.namespace;
         if (namespace) partOf(namespace, 'include');
         break;
       }
@@ -108,7 +108,7 @@ class Links {
         break;
       case 'pods':
         // A pod with the target's labels is adopted, and one of the target's own is deleted to make room for it.
-        if ([EVERYWHERE, this.question.target.namespace].includes(asset.namespace)) {
+        if ([EVERYWHERE, this.query.target.namespace].includes(asset.namespace)) {
           leadsTo(TARGET, 'include, or can displace, those of');
         }
         leadsTo({ kind: 'accounts', namespace: asset.namespace }, 'can run as');
@@ -124,12 +124,12 @@ class Links {
     }
   }
 
-  #expandRole(asset: Asset & { kind: 'role' }, role: Role): void {
+  #expandRole(asset: Asset & { kind: 'role' }, role: RbacRole): void {
     const { namespace } = asset;
     const { openings, parts } = this.#summarize(role);
     const linked = new Set<Vertex>();
     for (const { route, names, text } of openings) {
-      for (const gain of route.gains({ namespace, names }, this.question.target)) {
+      for (const gain of route.gains({ namespace, names }, this.query.target)) {
         const vertex = this.graph.vertex(gain);
         if (!linked.has(vertex)) this.graph.link(asset, gain, { text, code: route.code });
         linked.add(vertex);
@@ -138,7 +138,7 @@ class Links {
     for (const { id } of parts) this.graph.link(asset, { kind: 'role', namespace, name: id }, { text: 'aggregates' });
   }
 
-  #summarize(role: Role): Summary {
+  #summarize(role: RbacRole): RoleSummary {
     const known = this.#summaries.get(role);
     if (known) return known;
     const openings = this.routes.flatMap((route) =>

@@ -6,7 +6,7 @@ export interface Reference {
 }
 
 /** Kubernetes' controllers resolve a kind as it is declared, and also in lower case. Other tools ignore its case. */
-export const sameKind = (one: string, other: string) => one.toLowerCase() === other.toLowerCase();
+export const sameKind = (one: string, other: string): boolean => one.toLowerCase() === other.toLowerCase();
 
 /**
  * Whether a reference may mean this object. Its `apiVersion` is not compared: the autoscaler ignores the version,

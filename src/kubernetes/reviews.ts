@@ -1,5 +1,5 @@
 import type { Api } from './api.js';
-import { accountOf, groupsOf } from './names.js';
+import { rbacGroupsOf, serviceAccountOf } from './names.js';
 import type { Owner } from './owners.js';
 import type { AccessQuery } from './reach.js';
 import { namespaceOf } from './routes.js';
@@ -8,7 +8,7 @@ import { namespaceOf } from './routes.js';
 export const STRANGER = 'interlock:stranger';
 
 /** The API server's own answer, from all of its authorizers, on whether a user may do one thing. */
-export interface Review {
+export interface AccessReview {
   user: string;
   code: string;
   what: string;
@@ -17,41 +17,52 @@ export interface Review {
   error?: string;
 }
 
+export interface AccessReviews {
+  /** Whether the adapter can scale the target. */
+  adapter: AccessReview;
+  others: AccessReview[];
+}
+
 type Place = { namespace?: string; name?: string };
 type Probe = [route: string, verb: string, group: string, resource: string, place: Place | undefined];
 type Answer = { status?: { allowed?: unknown; evaluationError?: string } } | null;
 
 /** Asks whether the adapter can scale the target, and whether a stranger or a proposer can as well. */
-export async function review(api: Api, question: AccessQuery): Promise<{ adapter: Review; others: Review[] }> {
-  const probes = probesOf(question).filter(([, , , , place]) => place);
+export async function reviewTarget(api: Api, query: AccessQuery): Promise<AccessReviews> {
+  const probes = probesOf(query).filter(hasPlace);
   const scale = probes[0] as Probe;
-  const adapter = await ask(api, question, question.adapter, scale);
-  const stranger = await ask(api, question, STRANGER, scale);
-  return { adapter, others: [stranger, ...(await askOfProposers(api, question, probes))] };
+  const adapter = await ask(api, query, query.adapter, scale);
+  const stranger = await ask(api, query, STRANGER, scale);
+  return { adapter, others: [stranger, ...(await askOfProposers(api, query, probes))] };
 }
 
 /** Asks whether a proposer can delete or change an owner. */
-export async function reviewOwners(api: Api, question: AccessQuery, owners: Owner[]): Promise<Review[]> {
-  const reviews: Review[] = [];
+export async function reviewOwners(api: Api, query: AccessQuery, owners: Owner[]): Promise<AccessReview[]> {
+  const reviews: AccessReview[] = [];
   for (const owner of owners) {
     const place = { namespace: namespaceOf(owner), name: owner.name };
     const probes = ['delete', 'patch'].map((verb): Probe => ['owner', verb, owner.group, owner.resource, place]);
-    reviews.push(...(await askOfProposers(api, question, probes)));
+    reviews.push(...(await askOfProposers(api, query, probes)));
   }
   return reviews;
 }
 
-async function askOfProposers(api: Api, question: AccessQuery, probes: Probe[]): Promise<Review[]> {
-  const reviews: Review[][] = [];
-  for (const proposer of question.proposers) {
-    reviews.push(await Promise.all(probes.map((probe) => ask(api, question, proposer, probe))));
+/** A probe of the adapter's own namespace or account has no place where the adapter has none. */
+function hasPlace([_route, _verb, _group, _resource, place]: Probe): boolean {
+  return place !== undefined;
+}
+
+async function askOfProposers(api: Api, query: AccessQuery, probes: Probe[]): Promise<AccessReview[]> {
+  const reviews: AccessReview[][] = [];
+  for (const proposer of query.proposers) {
+    reviews.push(await Promise.all(probes.map((probe) => ask(api, query, proposer, probe))));
   }
   return reviews.flat();
 }
 
 /** The shortest routes. RBAC is read in full elsewhere: these are for authorizers that cannot be listed. */
 function probesOf({ target, adapter, configuration }: AccessQuery): Probe[] {
-  const account = accountOf(adapter);
+  const account = serviceAccountOf(adapter);
   const namespace = account?.namespace ?? configuration.adapter_namespace;
   const home = namespace ? { namespace } : undefined;
   const beside = { namespace: target.namespace };
@@ -84,13 +95,13 @@ function probesOf({ target, adapter, configuration }: AccessQuery): Probe[] {
   ];
 }
 
-async function ask(api: Api, { configuration }: AccessQuery, user: string, probe: Probe): Promise<Review> {
+async function ask(api: Api, { configuration }: AccessQuery, user: string, probe: Probe): Promise<AccessReview> {
   const [route, verb, group, path, place] = probe;
   const [resource, subresource] = path.split('/');
   const answer = await api.call<Answer>('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', {
     spec: {
       user,
-      groups: groupsOf(user, configuration.memberships),
+      groups: rbacGroupsOf(user, configuration.memberships),
       resourceAttributes: { group, resource, subresource, verb, ...place },
     },
   });

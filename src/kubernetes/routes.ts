@@ -1,12 +1,12 @@
 import { roleId } from './cluster.js';
-import { account, EVERYWHERE, group, MASTERS, NODES, type Principal, user } from './names.js';
+import { account, EVERYWHERE, group, MASTERS, NODES, type RbacSubject, user } from './names.js';
 import type { Owner } from './owners.js';
-import type { Permission } from './rules.js';
+import type { RbacPermission } from './rules.js';
 import type { Target } from './settings.js';
 
 /** Something that a party can come to control. */
 export type Asset =
-  | Principal
+  | RbacSubject
   /** The target with its ReplicaSets and pods, or a power over the whole cluster, which includes them. */
   | { kind: 'target' }
   /** An object whose deletion takes the target, its namespace or a node with it. */
@@ -28,7 +28,7 @@ export interface Extent {
 
 export interface RbacRoute {
   code: string;
-  permission: Permission;
+  permission: RbacPermission;
   gains(extent: Extent, target: Target): Asset[];
 }
 
@@ -44,10 +44,11 @@ const DELETE = ['delete', 'deletecollection'];
 const CLIENT_SIGNERS = ['*', 'kube-apiserver-client', 'kube-apiserver-client-kubelet', 'legacy-unknown'];
 
 type Gains = RbacRoute['gains'];
-const within = ({ namespace }: Extent, wanted: string) => namespace === EVERYWHERE || namespace === wanted;
-const includes = ({ names }: Extent, wanted: string) => names?.includes(wanted) ?? true;
-const only = (condition: boolean, asset: Asset) => (condition ? [asset] : []);
+const within = ({ namespace }: Extent, wanted: string): boolean => namespace === EVERYWHERE || namespace === wanted;
+const includes = ({ names }: Extent, wanted: string): boolean => names?.includes(wanted) ?? true;
+const only = (condition: boolean, asset: Asset): Asset[] => (condition ? [asset] : []);
 
+// What a permission gives control of, from where it holds.
 const deployment: Gains = (at, target) => only(within(at, target.namespace) && includes(at, target.name), TARGET);
 const itsNamespace: Gains = (at, { namespace }) => only(within(at, namespace) && includes(at, namespace), TARGET);
 const besideIt: Gains = (at, target) => only(within(at, target.namespace), TARGET);

@@ -1,4 +1,4 @@
-export interface Rule {
+export interface PolicyRule {
   verbs: string[];
   apiGroups?: string[];
   resources?: string[];
@@ -6,7 +6,7 @@ export interface Rule {
 }
 
 /** Any of these verbs on any of these resources, each written `resource` or `resource/subresource`. */
-export interface Permission {
+export interface RbacPermission {
   group: string;
   resources: string[];
   verbs: string[];
@@ -17,10 +17,12 @@ export interface Selector {
   matchExpressions?: { key: string; operator: string; values?: string[] }[];
 }
 
-const covers = (listed: string[] | undefined, wanted: string) => listed?.includes(wanted) || listed?.includes('*');
+function covers(listed: string[] | undefined, wanted: string): boolean {
+  return (listed ?? []).some((each) => each === wanted || each === '*');
+}
 
 /** The part of `permission` that a rule grants on some object, as "verb resource"; nothing if it grants none. */
-export function granted(rule: Rule, { group, resources, verbs }: Permission): string | undefined {
+export function granted(rule: PolicyRule, { group, resources, verbs }: RbacPermission): string | undefined {
   if (!covers(rule.apiGroups, group)) return undefined;
   const verb = verbs.find((each) => covers(rule.verbs, each));
   if (!verb) return undefined;

@@ -30,7 +30,7 @@ const ConfigurationSchema = closed({
   pods_confined: Type.Boolean({ default: false }),
 });
 
-export type Configuration = Static<typeof ConfigurationSchema>;
+export type RbacConfiguration = Static<typeof ConfigurationSchema>;
 
 /** A copy with defaults applied. It may be used only if there are no problems. */
 function check<T extends TSchema>(schema: T, input: unknown, place: string): { value: Static<T>; problems: string[] } {
@@ -39,13 +39,17 @@ function check<T extends TSchema>(schema: T, input: unknown, place: string): { v
   return { value, problems };
 }
 
-export function readTarget(boundary: Boundary) {
+export function readTarget(boundary: Boundary): {
+  target: Target;
+  options: Static<typeof TargetSchema>['options'];
+  problems: string[];
+} {
   const { value, problems } = check(TargetSchema, boundary.target, 'target');
   const target: Target = { namespace: value.namespace, name: value.resource };
   return { target, options: value.options, problems };
 }
 
-export function readConfiguration(input: unknown): { configuration: Configuration; problems: string[] } {
+export function readConfiguration(input: unknown): { configuration: RbacConfiguration; problems: string[] } {
   const { value: configuration, problems } = check(ConfigurationSchema, input, 'configuration');
   if (problems.length > 0) return { configuration, problems };
   const { users, groups } = configuration.administrators;

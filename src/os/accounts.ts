@@ -11,7 +11,8 @@ export interface Account {
 
 const Passwd = koffi.struct({ name: 'str', password: 'void *', uid: 'uint32', gid: 'uint32', rest: 'void *[3]' });
 const Group = koffi.struct({ name: 'str', password: 'void *', gid: 'uint32', members: 'void *' });
-const lookup = (name: string, key: string) => libc.func(name, 'int', [key, 'void *', 'void *', 'size_t', 'void *']);
+const lookup = (name: string, key: string): ReturnType<typeof libc.func> =>
+  libc.func(name, 'int', [key, 'void *', 'void *', 'size_t', 'void *']);
 const getpwnam = lookup('getpwnam_r', 'str');
 const getpwuid = lookup('getpwuid_r', 'uint32');
 const getgrgid = lookup('getgrgid_r', 'uint32');
@@ -47,8 +48,11 @@ export function allAccounts(): Account[] {
   const accounts: Account[] = [];
   setpwent();
   try {
-    for (let next = find(Passwd, getpwent); next; next = find(Passwd, getpwent)) accounts.push(next);
-    return accounts;
+    for (;;) {
+      const account = find(Passwd, getpwent);
+      if (!account) return accounts;
+      accounts.push(account);
+    }
   } finally {
     endpwent();
   }

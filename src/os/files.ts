@@ -47,27 +47,30 @@ function inspect(path: string, folder?: Inode): Inode {
 /** Resolves an absolute path one name at a time, as the kernel does. */
 export function resolvePath(path: string): ResolvedPath {
   const root = inspect('/');
-  const route: ResolvedPath = { steps: [], searched: [], target: root };
+  const resolved: ResolvedPath = { steps: [], searched: [], target: root };
   const names = path.split('/');
-  for (let links = 0, name = names.shift(); name !== undefined; name = names.shift()) {
-    const here = route.target;
+  let links = 0;
+  while (names.length > 0) {
+    const name = names.shift() as string;
+    const here = resolved.target;
     if (!here.stats.isDirectory()) throw new Error(`${here.path} is not a folder`);
     if (name === '') continue;
-    route.searched.push(here);
-    if (name === '..') route.target = here.folder ?? root;
+    resolved.searched.push(here);
+    if (name === '..') resolved.target = here.folder ?? root;
     if (name === '.' || name === '..') continue;
     const entry = inspect(join(here.path, name), here);
-    route.steps.push(entry);
+    resolved.steps.push(entry);
     if (entry.stats.isSymbolicLink()) {
-      if (++links > MAX_SYMLINKS) throw new Error(`${path} is a loop of symlinks`);
+      links++;
+      if (links > MAX_SYMLINKS) throw new Error(`${path} is a loop of symlinks`);
       const next = readlinkSync(entry.path);
       names.unshift(...next.split('/'));
-      if (next.startsWith('/')) route.target = root;
+      if (next.startsWith('/')) resolved.target = root;
     } else {
-      route.target = entry;
+      resolved.target = entry;
     }
   }
-  return route;
+  return resolved;
 }
 
 /** An inode and all that lies below it, without following symlinks. `unlisted` are the folders closed to us. */

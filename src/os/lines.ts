@@ -31,7 +31,8 @@ export function* linesOf(file: string): Generator<string> {
       yield* split(decoder.decode(Buffer.concat([...pending, chunk.subarray(0, end)])));
       pending = [];
     }
-    if (pending.push(chunk.subarray(end + 1)) * CHUNK_BYTES > MAX_LINE_BYTES) {
+    pending.push(chunk.subarray(end + 1));
+    if (pending.length * CHUNK_BYTES > MAX_LINE_BYTES) {
       throw new InterlockError(
         'unreadable',
         `${file}: a line is longer than ${MAX_LINE_BYTES >> 20} MiB, so it is no log export`,

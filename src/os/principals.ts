@@ -9,8 +9,8 @@ export interface Principal {
   uid: number;
   /** What a login gets. */
   login: Credentials;
-  /** That; the same without supplementary groups, which may deny; and what their running processes hold. */
-  guises: Credentials[];
+  /** A login's ids, the same without supplementary groups (which may deny), and those of their running processes. */
+  idSets: Credentials[];
 }
 
 export interface Process extends Credentials {
@@ -21,7 +21,7 @@ export interface Process extends Credentials {
 
 /** Stands for every user whom nothing names. */
 const UNNAMED: Credentials = { uid: -1, gids: [] };
-export const EVERYONE: Principal = { name: 'everyone', uid: -1, login: UNNAMED, guises: [UNNAMED] };
+export const EVERYONE: Principal = { name: 'everyone', uid: -1, login: UNNAMED, idSets: [UNNAMED] };
 
 /** CHOWN, DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, SETGID, SETUID, SYS_MODULE, SYS_RAWIO, SYS_PTRACE, SYS_ADMIN, … */
 const OVERRIDING = [0, 1, 2, 3, 6, 7, 16, 17, 19, 21, 27, 31].reduce((mask, bit) => mask | (1n << BigInt(bit)), 0n);
@@ -33,8 +33,10 @@ export function runningProcesses(): Process[] {
   const read = (pid: string, file: string) => unlessGone(() => readFileSync(`/proc/${pid}/${file}`, 'latin1'));
   const ownNamespace = read('self', 'uid_map');
   return readdirSync('/proc').flatMap((pid) => {
+    if (!/^\d+$/.test(pid)) return [];
     // The folder belongs to the process's effective user, and is far cheaper to look at than its status.
-    const status = /^\d+$/.test(pid) && unlessGone(() => lstatSync(`/proc/${pid}`).uid) && read(pid, 'status');
+    const owner = unlessGone(() => lstatSync(`/proc/${pid}`).uid);
+    const status = owner ? read(pid, 'status') : undefined;
     if (!status) return [];
     const field = (name: string) => new RegExp(`\n${name}:(.*)`).exec(status)?.[1]?.trim() ?? '';
     const ids = (...names: string[]) =>
@@ -51,13 +53,13 @@ export function principalOf(user: Account | number, processes: Process[]): Princ
   const { name, uid, gid } = account;
   const login = { uid, gids: groupsOf(account) };
   const all = [login, { uid, gids: gid === undefined ? [] : [gid] }, ...processes.filter((each) => each.uid === uid)];
-  return { name, uid, login, guises: [...new Map(all.map((guise) => [`${guise.gids}`, guise])).values()] };
+  return { name, uid, login, idSets: [...new Map(all.map((ids) => [`${ids.gids}`, ids])).values()] };
 }
 
 /** Says why file permissions do not hold this user, if they do not. */
-export function privilegeOf({ uid, guises }: Principal, processes: Process[]): string | undefined {
+export function privilegeOf({ uid, idSets }: Principal, processes: Process[]): string | undefined {
   if (uid === 0) return 'is root';
-  const groups = [...new Set(guises.flatMap(({ gids }) => gids))].map(groupName);
+  const groups = [...new Set(idSets.flatMap(({ gids }) => gids))].map(groupName);
   const group = groups.find((name) => ADMINISTRATIVE.includes(name));
   if (group) return `is in the group ${group}, which leads to root`;
   const capable = processes.find((each) => each.uid === uid && each.privileged);

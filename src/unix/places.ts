@@ -12,9 +12,9 @@ export function placeAt(path: string): Place {
 }
 
 /** The first way in which a user could change what is found at a place. */
-export function wayIn(place: Place, { guises }: Principal): { how: string; inode: Inode } | undefined {
+export function wayIn(place: Place, { idSets }: Principal): { how: string; inode: Inode } | undefined {
   const first = (inodes: Inode[], test: (inode: Inode, who: Credentials) => boolean): Inode | undefined =>
-    inodes.find((inode) => guises.some((guise) => test(inode, guise)));
+    inodes.find((inode) => idSets.some((ids) => test(inode, ids)));
   const written = first(place.inodes, canWrite);
   if (written) return { how: 'can write', inode: written };
   const replaced = first(place.steps, canReplace);

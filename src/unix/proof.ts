@@ -195,7 +195,7 @@ class Proof {
         this.fail(['proposerBlocked'], 'deployment-exposed', way.inode.path, message, fix, who.name);
       }
       for (const key of keys) {
-        if (!who.guises.some((guise) => canGain(key, guise, READ))) continue;
+        if (!who.idSets.some((ids) => canGain(key, ids, READ))) continue;
         const message = `${who.name} can read the signing key ${describeInode(key)}.`;
         const fix = 'Give it mode 0600 and the user who signs with it, then rotate it.';
         this.fail(['proposerBlocked'], 'key-exposed', key.path, message, fix, who.name);

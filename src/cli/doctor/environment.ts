@@ -6,7 +6,6 @@ import { checkEnvironment } from '../../sros2/environment.js';
 import type { Network } from '../../sros2/names.js';
 import { guarded, problem, remark } from './finding.js';
 
-/** Where a deployment's nodes meet. */
 const RESTART = 'Correct it in the shell or service that starts the nodes.';
 
 /** Judges this shell as the one that starts Interlock's nodes, and the robot's. */
@@ -18,9 +17,8 @@ export async function environmentFindings({ keystore, domain }: Network, driver?
   });
   if (Number(ROS_DOMAIN_ID || 0) !== domain) {
     const message = `ROS_DOMAIN_ID is ${ROS_DOMAIN_ID || 'unset'}, but the keystore and the manifest are for domain ${domain}.`;
-    findings.push(
-      (ROS_DOMAIN_ID ? problem : remark)('domain', message, `export ROS_DOMAIN_ID=${domain}, for every node.`),
-    );
+    const fix = `export ROS_DOMAIN_ID=${domain}, for every node.`;
+    findings.push(ROS_DOMAIN_ID ? problem('domain', message, fix) : remark('domain', message, fix));
   }
   if (ROS_SECURITY_KEYSTORE && resolve(ROS_SECURITY_KEYSTORE) !== keystore) {
     const message = `Your own nodes would use ${ROS_SECURITY_KEYSTORE}, and Interlock's use ${keystore}.`;

@@ -11,7 +11,7 @@ import { problem, remark } from './finding.js';
 import { nodeFindings, proposalFindings, targetFindings, targetOf, UNSEEN } from './peers.js';
 import { stateFindings } from './state.js';
 
-export interface Visit extends Network {
+export interface GraphOptions extends Network {
   dir: string;
   manifest: Manifest;
   driver?: DriverName;
@@ -20,8 +20,8 @@ export interface Visit extends Network {
 }
 
 /** Looks at the live graph with the keys of the runtime and the adapters. It publishes nothing and calls nothing. */
-export async function graphFindings(visit: Visit): Promise<Finding[]> {
-  const { manifest, keystore } = visit;
+export async function graphFindings(options: GraphOptions): Promise<Finding[]> {
+  const { manifest, keystore } = options;
   const boundaries = manifest.execution_boundaries.filter(hasRosTarget);
   const holds = (enclave: string) => isReadable(join(keystore, 'enclaves', enclave, 'key.pem'));
   const observer = [manifest.runtime.identity, ...boundaries.map(({ adapter }) => adapter.identity)].find(holds);
@@ -30,30 +30,37 @@ export async function graphFindings(visit: Visit): Promise<Finding[]> {
     return [problem('no-key', message, "Run this as the user that runs Interlock's nodes.")];
   }
   const topics = boundaries.filter(({ target }) => target.kind === 'ros2_topic');
-  const findings = await joined(visit, observer, (driver) => observe(driver, visit, topics, observer));
+  const findings = await asEnclave(options, observer, (driver) => observe(driver, options, topics, observer));
   for (const boundary of boundaries.filter((each) => !topics.includes(each))) {
     const { identity } = boundary.adapter;
-    if (holds(identity)) findings.push(...(await joined(visit, identity, (driver) => probe(driver, visit, boundary))));
-    else
-      findings.push(
-        remark(
-          'no-key',
-          `The server of boundary ${boundary.id} was not looked for.`,
-          `Run this where ${identity} runs.`,
-        ),
-      );
+    if (holds(identity)) {
+      findings.push(...(await asEnclave(options, identity, (driver) => probe(driver, options, boundary))));
+    } else {
+      const message = `The server of boundary ${boundary.id} was not looked for.`;
+      findings.push(remark('no-key', message, `Run this where ${identity} runs.`));
+    }
   }
   return findings;
 }
 
-async function joined(visit: Visit, enclave: string, look: (driver: Driver) => Promise<Finding[]>): Promise<Finding[]> {
-  const { manifest, domain, keystore } = visit;
+/** Joins the domain with an enclave's key for as long as `look` takes. */
+async function asEnclave(
+  options: GraphOptions,
+  enclave: string,
+  look: (driver: Driver) => Promise<Finding[]>,
+): Promise<Finding[]> {
+  const { manifest, domain, keystore } = options;
   const node = { name: 'interlock_doctor', namespace: manifest.namespace, domain, security: { keystore, enclave } };
-  const driver = await openDriver(visit.driver, node);
+  const driver = await openDriver(options.driver, node);
   return look(driver).finally(() => driver.close());
 }
 
-async function observe(driver: Driver, { dir, manifest, waitMs }: Visit, topics: Boundary[], enclave: string) {
+async function observe(
+  driver: Driver,
+  { dir, manifest, waitMs }: GraphOptions,
+  topics: Boundary[],
+  enclave: string,
+): Promise<Finding[]> {
   const states = Object.entries(manifest.state).map(([id, state]) => {
     if (enclave !== manifest.runtime.identity) return { id };
     const arrivals: (Sample & { at: number })[] = [];
@@ -80,11 +87,13 @@ async function observe(driver: Driver, { dir, manifest, waitMs }: Visit, topics:
 }
 
 /** Only a client can tell whether a server of the right type is there. */
-async function probe(driver: Driver, { manifest, waitMs }: Visit, boundary: Boundary): Promise<Finding[]> {
+async function probe(driver: Driver, { manifest, waitMs }: GraphOptions, boundary: Boundary): Promise<Finding[]> {
   const { name, type } = targetOf(manifest, boundary);
   const client = boundary.target.kind === 'ros2_action' ? driver.actionClient(name, type) : driver.client(name, type);
-  for (const deadline = performance.now() + waitMs; performance.now() < deadline; await sleep(20)) {
+  const deadline = performance.now() + waitMs;
+  while (performance.now() < deadline) {
     if (client.ready()) return [];
+    await sleep(20);
   }
   const fix = `Start it, or correct resource and schema in the target of boundary ${boundary.id}. ${UNSEEN}`;
   return [problem('no-server', `Nothing serves ${name} as ${type}.`, fix)];

@@ -44,14 +44,14 @@ export async function diagnose(dir: string, { driver, waitMs }: DoctorOptions): 
       ...(await environmentFindings(network, driver)),
       ...(await guarded('keystore', AGAIN, () => robotGrantFindings(dir, manifest, network))),
     );
-    const visit = { ...network, dir, manifest, driver, waitMs };
-    if (waitMs > 0) findings.push(...(await guarded('driver', AGAIN, () => graphFindings(visit))));
+    const options = { ...network, dir, manifest, driver, waitMs };
+    if (waitMs > 0) findings.push(...(await guarded('driver', AGAIN, () => graphFindings(options))));
   }
   const distinct = new Map(findings.map((finding) => [`${finding.file} ${finding.message}`, finding]));
   return [...distinct.values()].sort((one, other) => Number(other.blocking) - Number(one.blocking));
 }
 
-/** The word of the runtime that runs from this folder, if one does. */
+/** What the runtime says of itself, if one runs from this folder. */
 async function runtimeFindings(dir: string, { digest }: Bundle): Promise<Finding[]> {
   const status = await liveStatus(dir);
   if (!status) return [];

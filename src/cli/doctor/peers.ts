@@ -7,7 +7,7 @@ import type { Driver, Peer } from '../../ros2/drivers/driver.js';
 import { channelName, hasRosTarget, mediumOf, proposalNames, proposesOverRos, resolveName } from '../../sros2/names.js';
 import { problem, remark } from './finding.js';
 
-export type Graph = Pick<Driver, 'writers' | 'readers'>;
+export type RosGraph = Pick<Driver, 'writers' | 'readers'>;
 
 export const UNSEEN = 'A node is invisible unless it runs with security enforced, this keystore and this domain.';
 
@@ -24,18 +24,21 @@ export function typeFindings(name: string, type: string, peers: Peer[], fix: (th
     );
 }
 
-export function proposalFindings(graph: Graph, manifest: Manifest): Finding[] {
+export function proposalFindings(graph: RosGraph, manifest: Manifest): Finding[] {
   const parties = partiesOf(manifest).filter(({ proposer }) => proposesOverRos(manifest, proposer));
   return parties.flatMap(({ id, proposer, isolation }) =>
     proposer.actions.flatMap((kind) => {
-      const doors = proposalNames(manifest, id, kind).map((door) => ({ ...door, writers: graph.writers(door.name) }));
-      const [first] = doors;
+      const topics = proposalNames(manifest, id, kind).map((topic) => ({
+        ...topic,
+        writers: graph.writers(topic.name),
+      }));
+      const [first] = topics;
       if (!first || mediumOf(first.type) !== 'topic') return [];
-      const doorFor = (theirs: string) => doors.find(({ type }) => type === theirs)?.name;
+      const topicFor = (theirs: string) => topics.find(({ type }) => type === theirs)?.name;
       const fix = (theirs: string) =>
-        doorFor(theirs) ? `Remap it to ${doorFor(theirs)}.` : `Publish ${first.type} there.`;
-      const findings = doors.flatMap(({ name, type, writers }) => typeFindings(name, type, writers, fix));
-      const writers = doors.flatMap((door) => door.writers);
+        topicFor(theirs) ? `Remap it to ${topicFor(theirs)}.` : `Publish ${first.type} there.`;
+      const findings = topics.flatMap(({ name, type, writers }) => typeFindings(name, type, writers, fix));
+      const writers = topics.flatMap((topic) => topic.writers);
       if (writers.length === 0) {
         const start = `Start it as ${isolation.credentials}, with its output remapped to that name. ${UNSEEN}`;
         findings.push(remark('no-proposer', `Proposer ${id} does not publish ${first.name}.`, start));
@@ -49,7 +52,7 @@ export function proposalFindings(graph: Graph, manifest: Manifest): Finding[] {
   );
 }
 
-export function targetFindings(graph: Graph, manifest: Manifest, boundary: Boundary): Finding[] {
+export function targetFindings(graph: RosGraph, manifest: Manifest, boundary: Boundary): Finding[] {
   const { name, type } = targetOf(manifest, boundary);
   const readers = graph.readers(name);
   const place = `the target of boundary ${boundary.id}`;
@@ -72,7 +75,7 @@ export function targetFindings(graph: Graph, manifest: Manifest, boundary: Bound
 }
 
 /** Each of Interlock's nodes is known by the link topic that only it may write. */
-export function nodeFindings(graph: Graph, manifest: Manifest, dir: string): Finding[] {
+export function nodeFindings(graph: RosGraph, manifest: Manifest, dir: string): Finding[] {
   const fix = `ros2 launch interlock_bringup interlock.launch.py dir:=${dir}`;
   const expect = (node: string, ...topic: string[]) =>
     graph.writers(channelName(manifest, ...topic)).length > 0

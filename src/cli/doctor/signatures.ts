@@ -15,8 +15,6 @@ import { problem, remark } from './finding.js';
 const AHEAD_MS = 60_000;
 const NOTICE_MS = 7 * 24 * 3_600_000;
 
-const dateOf = (time: number) => new Date(time).toISOString();
-
 /** What is wrong with the dates and the keys of the folder's signed documents. */
 export function signatureFindings(dir: string, bundle: Bundle): Finding[] {
   const { revocations, unverified } = readRevocations(dir);
@@ -45,7 +43,11 @@ function keyFindings(dir: string, { manifest, keys }: Bundle, revoked: ReadonlyS
     if (ended) return problem('key-window', `Nothing may move, because ${ended}.`, fix, layout.trust(dir));
     const end = key.not_after ?? Infinity;
     if (end > now + NOTICE_MS) return [];
-    return remark('key-window', `The key of ${owner} ends at ${dateOf(end)}, and the robot stops then.`, fix);
+    return remark(
+      'key-window',
+      `The key of ${owner} ends at ${new Date(end).toISOString()}, and the robot stops then.`,
+      fix,
+    );
   });
 }
 

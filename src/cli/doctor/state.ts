@@ -7,7 +7,7 @@ import { isDate, stampIn } from '../../ros2/stamps.js';
 import { stateQos } from '../../ros2/transports/state.js';
 import { resolveName } from '../../sros2/names.js';
 import { problem, remark } from './finding.js';
-import { type Graph, typeFindings, UNSEEN } from './peers.js';
+import { type RosGraph, typeFindings, UNSEEN } from './peers.js';
 
 type Arrival = Sample & { at: number };
 
@@ -24,7 +24,7 @@ interface Subject {
   skewMs: number;
 }
 
-export function stateFindings(graph: Graph, manifest: Manifest, id: string, watched?: Watched): Finding[] {
+export function stateFindings(graph: RosGraph, manifest: Manifest, id: string, watched?: Watched): Finding[] {
   const state = manifest.state[id] as State;
   const topic = resolveName(manifest, state.topic);
   const key = `state.${id}`;
@@ -49,14 +49,16 @@ export function stateFindings(graph: Graph, manifest: Manifest, id: string, watc
   const subject = { key, topic, state, skewMs: manifest.runtime.max_skew_ms };
   const heard = [...new Set(watched.arrivals.map(({ writer }) => writer))];
   const streams = heard.map((id) => watched.arrivals.filter(({ writer }) => writer === id));
-  if (streams.length > 0 && streams.length < writers.length && state.max_age_ms <= watched.waitMs / 2) {
+  const watchedLongEnough = state.max_age_ms <= watched.waitMs / 2;
+  if (streams.length > 0 && streams.length < writers.length && watchedLongEnough) {
     const message = `${writers.length - streams.length} of the publishers of ${topic} said nothing.`;
     findings.push(remark('silent-publisher', message, `If it speaks only on a change, set ${key}.on_change.`));
   }
   for (const stream of streams.length > 0 ? streams : [[]]) {
     const clock = clockFinding(subject, stream);
-    const pace = !clock?.blocking && state.max_age_ms <= watched.waitMs / 2 && paceFinding(subject, stream);
-    for (const finding of [clock, pace]) if (finding) findings.push(finding);
+    if (clock) findings.push(clock);
+    const pace = watchedLongEnough && !clock?.blocking ? paceFinding(subject, stream) : undefined;
+    if (pace) findings.push(pace);
   }
   return findings;
 }

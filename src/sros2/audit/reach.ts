@@ -1,4 +1,4 @@
-import { decide, governanceVerdict, type Verdict } from '../documents/evaluate.js';
+import { applyGrant, governanceVerdict, type Verdict } from '../documents/evaluate.js';
 import { isLiteral } from '../documents/glob.js';
 import type { Governance } from '../documents/governance.js';
 import { MODELS, type ModelName } from '../documents/models.js';
@@ -150,7 +150,7 @@ export class Reach {
 
   private allows({ document, grant, model }: Holding, side: Side, topic: string): Verdict | undefined {
     for (const operation of OPERATIONS[side]) {
-      const ruling = decide(grant, { operation, topic, domain: this.domain, partitions: 'any' }, model);
+      const ruling = applyGrant(grant, { operation, topic, domain: this.domain, partitions: 'any' }, model);
       if (ruling.allowed) return { file: document.file, ...ruling };
     }
     return undefined;

@@ -79,7 +79,7 @@ export class UserCheck {
         const attempted = path === resolve(file) ? act : 'enter';
         try {
           const resolved = memo(this.#resolved, path, () => resolvePath(path));
-          if (!who.guises.some((each) => isAllowed(each, attempted, resolved))) return '';
+          if (!who.idSets.some((each) => isAllowed(each, attempted, resolved))) return '';
           return attempted === 'enter' ? `can enter ${path}` : `can ${act} ${file}`;
         } catch (error) {
           if (codeOf(error) === 'ENOENT') return '';

@@ -1,5 +1,5 @@
 import { memo } from '../audit/memo.js';
-import { decide } from '../documents/evaluate.js';
+import { applyGrant } from '../documents/evaluate.js';
 import { isLiteral, stemsOverlap } from '../documents/glob.js';
 import type { Model } from '../documents/models.js';
 import type { Criteria, DdsOperation, Grant, GrantRule } from '../documents/permissions.js';
@@ -55,8 +55,8 @@ export function gainsOf(grant: Grant, earlier: Grant[], model: Model, names: Rep
       for (const domain of domains) {
         for (const partition of partitions) {
           const access = { operation, domain, topic, partitions: [partition] };
-          const { allowed, line } = decide(about(grant), access, model);
-          if (!allowed || earlier.some((each) => decide(about(each), access, model).allowed)) continue;
+          const { allowed, line } = applyGrant(about(grant), access, model);
+          if (!allowed || earlier.some((each) => applyGrant(about(each), access, model).allowed)) continue;
           add({ operation, domain, topic, ...(partition && { partition }), line });
         }
       }

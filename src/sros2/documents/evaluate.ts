@@ -6,7 +6,7 @@ import type { DdsOperation, Grant, Permissions } from './permissions.js';
 import { domainsText, inDomains } from './reader.js';
 import { subjectMatch } from './subject.js';
 
-export interface Endpoint {
+export interface EndpointAccess {
   operation: DdsOperation;
   domain: number;
   /** The DDS name, such as `rt/cmd_vel`. */
@@ -15,7 +15,7 @@ export interface Endpoint {
   partitions?: string[] | 'any';
 }
 
-export interface Question extends Endpoint {
+export interface Question extends EndpointAccess {
   /** The certificate's subject, as in RFC 2253. */
   subject: string;
   /** Milliseconds since 1970. */
@@ -64,7 +64,7 @@ export function verdictUnder(
   const grants = permissions.readings[model.name];
   const verdicts = grantsInForce(grants, subject, at, model).map((grant) => ({
     file,
-    ...withDomainHint(decide(grant, question, model), grant, question.domain),
+    ...withDomainHint(applyGrant(grant, question, model), grant, question.domain),
   }));
   const verdict = verdicts.find(({ allowed }) => allowed) ?? verdicts[0];
   if (verdict) return verdict;
@@ -81,7 +81,7 @@ function withDomainHint(ruling: Ruling, { rules }: Grant, domain: number): Rulin
 }
 
 /** What governance settles before any grant is looked at. */
-export function governanceVerdict(governance: Governance, access: Endpoint, model: Model): Verdict | undefined {
+export function governanceVerdict(governance: Governance, access: EndpointAccess, model: Model): Verdict | undefined {
   const verdict = (allowed: boolean, reason: string, line: number | null) => ({
     allowed,
     reason,
@@ -129,7 +129,7 @@ export function grantsInForce(grants: Grant[], subject: string, at: number, mode
 }
 
 /** Applies one grant: its first matching rule, or else its default. */
-export function decide(grant: Grant, access: Endpoint, model: Model): Ruling {
+export function applyGrant(grant: Grant, access: EndpointAccess, model: Model): Ruling {
   const { operation, domain, topic, partitions = [] } = access;
   const named: MatchingBlock[] = [];
   for (const { allow, domains, criteria } of grant.rules) {

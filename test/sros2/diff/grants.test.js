@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { gainsOf } from '../../../dist/sros2/diff/grants.js';
 import { Representatives } from '../../../dist/sros2/diff/names.js';
-import { decide } from '../../../dist/sros2/documents/evaluate.js';
+import { applyGrant } from '../../../dist/sros2/documents/evaluate.js';
 import { MODELS } from '../../../dist/sros2/documents/models.js';
 
 const joined = (pieces, minLength, maxLength) =>
@@ -43,7 +43,7 @@ describe('the gains of a grant', () => {
     const outcomes = { wider: 0, same: 0 };
     const property = fc.property(pair, fc.constantFrom(...MODELS), ([next, earlier], model) => {
       const isGain = (access) =>
-        decide(next, access, model).allowed && !earlier.some((old) => decide(old, access, model).allowed);
+        applyGrant(next, access, model).allowed && !earlier.some((old) => applyGrant(old, access, model).allowed);
       const gains = gainsOf(next, earlier, model, names, 'permissions.xml').filter(({ topic }) => topic);
       for (const gain of gains) assert(isGain({ ...gain, partitions: [gain.partition ?? ''] }), JSON.stringify(gain));
       for (const operation of ['publish', 'subscribe']) {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { decide } from '../../../dist/sros2/documents/evaluate.js';
+import { applyGrant } from '../../../dist/sros2/documents/evaluate.js';
 import { MODELS } from '../../../dist/sros2/documents/models.js';
 import { grantWords, isLoose, subjectMatch, subjectWords } from '../../../dist/sros2/documents/subject.js';
 import { can, parseGovernance, parsePermissions } from '../../../dist/sros2/index.js';
@@ -156,7 +156,8 @@ describe('the evaluator, on differences read from the sources', () => {
       const { readings } = document(`${body}<default>${fallback}</default>`);
       for (const model of MODELS) {
         const allows = (partitions) =>
-          decide(readings[model.name][0], { operation: 'publish', topic: 't', domain: 0, partitions }, model).allowed;
+          applyGrant(readings[model.name][0], { operation: 'publish', topic: 't', domain: 0, partitions }, model)
+            .allowed;
         assert.equal(allows('any'), sets.some(allows));
       }
     });
