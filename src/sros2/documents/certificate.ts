@@ -114,8 +114,9 @@ export function isSignedWith({ signature }: { signature: Signature }, key: KeyOb
   }
 }
 
+/** Strictly, because as BER asn1js also takes lengths that do not add up, which DDS refuses. */
 export function decodeAsn1(bytes: Buffer): asn1.AsnType {
-  const { offset, result } = asn1.fromBER(bytes, { parseEmbedded: false, copyInput: false, maxNodes: MAX_ASN1_VALUES });
+  const { offset, result } = asn1.fromDER(bytes, { copyInput: false, maxNodes: MAX_ASN1_VALUES });
   if (offset < 0) throw new Error('its binary part is not valid DER');
   return result;
 }
