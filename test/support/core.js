@@ -187,7 +187,8 @@ export class Station {
 
   constructor(id, { clock = new TestClock(), path = ':memory:', send = () => {}, syncInBackground } = {}) {
     Object.assign(this, { id, clock, path, send, syncInBackground });
-    this.target = this.targets[id.replace('_adapter', '')] = new Target();
+    this.target = new Target();
+    this.targets[id.replace('_adapter', '')] = this.target;
   }
 
   async start(signed = signedBundle()) {
@@ -198,8 +199,14 @@ export class Station {
       ledger: this.ledger,
       operators: () => OPERATORS,
       signerFor: (bundle) => signerOf(bundle, this.id),
-      openEnactor: ({ target }) => (this.targets[target.resource] ??= new Target()),
-      send: (packet) => this.sent.push(packet) && this.send(packet),
+      openEnactor: ({ target }) => {
+        this.targets[target.resource] ??= new Target();
+        return this.targets[target.resource];
+      },
+      send: (packet) => {
+        this.sent.push(packet);
+        this.send(packet);
+      },
       report: () => {},
       syncInBackground: this.syncInBackground,
       fail: (error) => this.failures.push(error),
@@ -221,7 +228,8 @@ export class Station {
   /** What a runtime would send for `value`. */
   authorization(value, fields = {}, options = {}) {
     const { bundle, session } = this.adapter;
-    const circumstances = { bundle, session, adapter: this.id, now: this.clock.now(), sequence: ++this.#sequence };
+    this.#sequence++;
+    const circumstances = { bundle, session, adapter: this.id, now: this.clock.now(), sequence: this.#sequence };
     return authorization(circumstances, value, fields, options);
   }
 
@@ -242,7 +250,8 @@ export class Station {
   pass(ms, instance = 'first') {
     for (let left = ms; left > 0; left -= TICK_MS) {
       this.clock.pass(Math.min(left, TICK_MS));
-      const [policy_digest, received] = [this.adapter.bundle.digest, this.ledger.marks.serial];
+      const policy_digest = this.adapter.bundle.digest;
+      const received = this.ledger.marks.serial;
       const sync = { type: 'sync', instance, policy_digest, received, acknowledged: 0 };
       if (instance) this.give(this.directive(sync));
       this.adapter.tick();
@@ -345,7 +354,8 @@ export class World {
       const send = (packet) => this.#flying.push({ id, packet, to: 'runtime' });
       this.stations[id] = await new Station(id, { clock: this.clock, path: this.pathOf(id), send }).start(signed);
     }
-    [this.base, this.crane] = [this.stations.base_adapter, this.stations.crane_adapter];
+    this.base = this.stations.base_adapter;
+    this.crane = this.stations.crane_adapter;
     await this.pass(TICK_MS);
     return this;
   }
@@ -367,7 +377,9 @@ export class World {
   /** No time passes on the test clock meanwhile. `during` runs between the steps. */
   async activate(signed, during = () => {}) {
     let busy = true;
-    const done = this.runtime.activate(signed).finally(() => (busy = false));
+    const done = this.runtime.activate(signed).finally(() => {
+      busy = false;
+    });
     done.catch(() => {});
     while (busy) {
       await this.#settle();
@@ -410,7 +422,8 @@ export class World {
   /** Gives an object that gains `decision` and `outcome` as the proposer is told of them. */
   propose(action, value, proposer = 'planner', sentAt = undefined) {
     const told = {};
-    const [onDecision, onOutcome] = ['decision', 'outcome'].map((name) => (news) => (told[name] = news));
+    const onDecision = (decision) => Object.assign(told, { decision });
+    const onOutcome = (outcome) => Object.assign(told, { outcome });
     this.runtime.propose([{ proposer, action, value, sentAt, onDecision, onOutcome }]);
     this.flush();
     return told;

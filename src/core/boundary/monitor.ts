@@ -1,14 +1,13 @@
 import type { Clock } from '../clock.js';
 import { messageOf } from '../errors.js';
 import type { Boundary, Manifest } from '../manifest/schema.js';
+import { EXPIRY_LEAD_MS } from '../protocol/key-window.js';
 import { boundaryFault, type Fault } from '../protocol/reasons.js';
 import { mergeValidations, unmetRequirements } from './judge.js';
 import { type BoundaryProof, proofsOf } from './proofs.js';
 import type { Provider, Validation } from './provider.js';
 
 const PROVIDER_TIMEOUT_MS = 30_000;
-/** Time enough for a stop, and its repeats, to arrive before credentials expire. The hosts' skew is added. */
-export const EXPIRY_LEAD_MS = 3000;
 const NO_ANSWER = boundaryFault('provider_unavailable', 'the provider does not answer');
 
 /** One time that the providers were asked. Its start is on the steady clock. */

@@ -78,7 +78,10 @@ export class Decider {
     return { value: stopped ? safe.value : last.value, at: last.at, stopped };
   }
 
-  /** The kinds that stop when this proposal is not authorized: streams on its target, of this proposer or a lower one. */
+  /**
+   * The kinds that stop when this proposal is not authorized: streams on its target, of this proposer or
+   * a lower one.
+   */
   displacedBy(policy: Policy, action: CompiledAction, proposer: string): string[] {
     const kinds: string[] = [];
     for (const [kind, last] of this.#last) {
@@ -107,7 +110,10 @@ export class Decider {
     if (last) last.value = value;
   }
 
-  /** Remembers a proposal that was not authorized, for whatever reason: it claims control and stops what it displaces. */
+  /**
+   * Remembers a proposal that was not authorized, for whatever reason: it claims control and stops what
+   * it displaces.
+   */
   refused(policy: Policy, action: CompiledAction, proposer: string, now: number): void {
     if (!permitted(policy, action, proposer)) return;
     this.control.claim(policy, action, proposer, now);

@@ -21,7 +21,7 @@ export type ReviewResult =
   | { result: 'denied'; fault: Fault };
 
 /** Judges an action in effect again, by all the rules of the active policy, on the state as it is now. */
-export function review(policy: Policy, basis: Basis, readings: Readings): ReviewResult {
+export function reviewAction(policy: Policy, basis: Basis, readings: Readings): ReviewResult {
   const { proposer, action: decided } = basis.input;
   const action = policy.actions.get(decided.kind);
   if (action?.target !== decided.target || !permitted(policy, decided, proposer)) {

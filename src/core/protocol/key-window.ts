@@ -1,8 +1,10 @@
 // When a node may sign. A bundle gives each key a window, and the trust file of the node's host can narrow it:
 // `key rotate` ends a key there, whether or not another bundle follows.
-import { EXPIRY_LEAD_MS } from '../boundary/monitor.js';
 import { type TrustedKey, validAt } from './keyring.js';
 import type { Signer } from './signing.js';
+
+/** Time enough for a stop, and its repeats, to arrive before credentials expire. The hosts' skew is added. */
+export const EXPIRY_LEAD_MS = 3000;
 
 /** The keys in this host's trust file. It is asked each time, since a key may be retired while the node runs. */
 export type ListedKeys = () => readonly TrustedKey[];

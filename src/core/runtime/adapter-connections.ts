@@ -59,7 +59,10 @@ export class AdapterConnections {
     return status;
   }
 
-  /** Waits until each adapter that is not silent has the next bundle. It is offered to all who lack it until `unstage`. */
+  /**
+   * Waits until each adapter that is not silent has the next bundle.
+   * It is offered to all who lack it until `unstage`.
+   */
   async stage(next: BundleAndKeyring): Promise<void> {
     const { bundle } = next;
     this.#staged = next;

@@ -29,7 +29,7 @@ import type { Receipts } from './receipts.js';
 import type { Recorder } from './recorder.js';
 import type { DecisionRecord } from './records.js';
 import type { States } from './states.js';
-import type { Command, Targets } from './targets.js';
+import type { IssuedCommand, Targets } from './targets.js';
 
 /** The runtime's state. It outlasts each bundle, and none of it calls back into `Runtime`. */
 export interface RuntimeState {
@@ -68,7 +68,7 @@ export class Authorizer {
   }
 
   /** Replaces a running command with what the rules now make of it. Returns whether that could be done at once. */
-  revise(active: ActiveBundle, command: Command, ruling: Ruling, basis: Basis, readings: Readings): boolean {
+  revise(active: ActiveBundle, command: IssuedCommand, ruling: Ruling, basis: Basis, readings: Readings): boolean {
     const { clock, targets } = this.state;
     const { agent_id: proposer, action: kind, request_id } = command.envelope;
     const action = active.policy.actions.get(kind);
@@ -141,7 +141,10 @@ export class Authorizer {
     this.state.targets.authorized({ envelope, basis, since: input.elapsed });
   }
 
-  /** Signs an envelope and records it, and sends it once that is committed. `revises` is the request that it revises. */
+  /**
+   * Signs an envelope and records it, and sends it once that is committed.
+   * `revises` is the request that it revises.
+   */
   #issue(input: DecisionInput, result: GrantedResult, revises?: string): Envelope {
     const { receipts, recorder, states } = this.state;
     const { policyInput, grant, boundary } = result;

@@ -82,7 +82,10 @@ export function decide(input: DecisionInput, facts: DecisionFacts): DeniedResult
   return { ruling, policyInput, grant: ruling.grant, boundary };
 }
 
-/** A revision replaces a running command with a ruling that policy has already made. These checks remain. */
+/**
+ * A revision replaces a running command with a ruling that policy has already made. It needs only these checks,
+ * since a pause, a cancellation or a higher proposer would have stopped the command.
+ */
 export function checkRevision(input: DecisionInput, boundary: BoundaryHealth, facts: DecisionFacts): Fault | undefined {
   return checkBoundary(boundary) ?? checkSigningKey(input) ?? checkNotRevoked(input, facts);
 }
@@ -144,7 +147,10 @@ function checkSigningKey({ active, at }: DecisionInput): Fault | undefined {
   return { reason: 'revocation: key_not_valid', detail: 'rotate the runtime key' };
 }
 
-/** Asks whether the envelope would be void as soon as it was signed: by its key, its request or the revocation floor. */
+/**
+ * Asks whether the envelope would be void as soon as it was signed: by its key, its request or the
+ * revocation floor.
+ */
 function checkNotRevoked({ active, waiting, at }: DecisionInput, { revocations }: DecisionFacts): Fault | undefined {
   const id = waiting?.decision_id ?? '';
   const planned = { kid: active.signer.kid, decision_id: id, request_id: id, iat: at };
@@ -184,7 +190,9 @@ function checkPolicy(
 ): { ruling: Ruling; policyInput: PolicyInput } {
   const readings = states.read(action.reads);
   const policyInput = { action, proposer, value, at, readings, previous: targets.previous(action, at) };
-  const ruling = targets.askPolicy(policyInput, elapsed, waiting?.request.parameters_digest);
+  // Only an approval that `Approvals.grant` has verified can stand in for the one that a rule requires.
+  const approvedDigest = waiting?.granted?.approval.parameters_digest;
+  const ruling = targets.askPolicy(policyInput, elapsed, approvedDigest);
   return { ruling, policyInput };
 }
 

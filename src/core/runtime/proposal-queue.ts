@@ -79,7 +79,10 @@ export class ProposalQueue {
     return next ? [next] : [];
   }
 
-  /** A proposal of one of these kinds was dropped without a decision. It may have been a stop, so it is taken for one. */
+  /**
+   * A proposal of one of these kinds was dropped without a decision.
+   * It may have been a stop, so it is taken for one.
+   */
   dropped(active: ActiveBundle, proposer: string, kinds: string[], cause: string): void {
     const targets = this.#claimUndecided(active, proposer, kinds, cause).map(({ target }) => target);
     // An earlier command of a stream would otherwise start after that stop. Goals and jobs go on, as running ones do.
@@ -158,7 +161,10 @@ export class ProposalQueue {
     }
   }
 
-  /** A proposal without a decision claims control as any does, and stops what it displaces. Gives its possible actions. */
+  /**
+   * A proposal without a decision claims control as any does, and stops what it displaces.
+   * Gives its possible actions.
+   */
   #claimUndecided({ policy }: ActiveBundle, proposer: string, kinds: string[], cause: string): CompiledAction[] {
     const { recorder, targets } = this.state;
     const known = kinds.flatMap((kind) => policy.actions.get(kind) ?? []);

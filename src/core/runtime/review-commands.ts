@@ -1,10 +1,10 @@
 // A command stays in effect only while it could still be authorized. The runtime reviews each one at every tick.
 import { stepsTaken } from '../policy/meter.js';
-import { review } from '../policy/review.js';
+import { reviewAction } from '../policy/review.js';
 import type { ActiveBundle } from './active-bundle.js';
 import type { Authorizer, RuntimeState } from './authorizer.js';
 import { revocationFault } from './decide.js';
-import type { Command } from './targets.js';
+import type { IssuedCommand } from './targets.js';
 
 /** A command this near its end is stopped and not revised: the revision could arrive after the watchdog's stop. */
 const LAST_MOMENT_MS = 50;
@@ -35,13 +35,13 @@ function applyRules(
   active: ActiveBundle,
   { rateLimits, states, targets }: RuntimeState,
   authorizer: Authorizer,
-  command: Command,
+  command: IssuedCommand,
   leftMs: number,
 ): void {
   const { action, proposer } = command.basis.input;
   const readings = states.read(active.policy.actions.get(action.kind)?.reads ?? []);
   const stepsBefore = stepsTaken();
-  const found = review(active.policy, command.basis, readings);
+  const found = reviewAction(active.policy, command.basis, readings);
   const overRate = rateLimits.chargeSteps(proposer, stepsTaken() - stepsBefore);
 
   if (found.result === 'denied') {
@@ -57,8 +57,11 @@ function applyRules(
   }
 }
 
-/** Only a stream's setpoint, such as a velocity, can be replaced while it runs. What a person approved is not changed. */
-function mayRevise({ basis }: Command, leftMs: number): boolean {
+/**
+ * Only a stream's setpoint, such as a velocity, can be replaced while it runs.
+ * What a person approved is not changed.
+ */
+function mayRevise({ basis }: IssuedCommand, leftMs: number): boolean {
   const { safe_action, definition } = basis.input.action;
   return Boolean(safe_action && definition.setpoint) && !basis.approved && leftMs > LAST_MOMENT_MS;
 }

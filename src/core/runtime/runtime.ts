@@ -185,7 +185,10 @@ export class Runtime implements Intake {
 
   // From operators and approvers.
 
-  /** Proves a bundle and activates it while commands flow. If it throws, the active bundle stays. One call at a time. */
+  /**
+   * Proves a bundle and activates it while commands flow. If it throws, the active bundle stays.
+   * One call at a time.
+   */
   async activate(signed: Signed): Promise<void> {
     const { parts } = this;
     const { recorder, revocations } = this.#state;

@@ -7,7 +7,10 @@ import { toLossless } from '../protocol/lossless.js';
 import type { Recorder } from './recorder.js';
 import type { CitedState } from './records.js';
 
-/** The latest values of each state in the active policy, and their records in the log. Times are on the steady clock. */
+/**
+ * The latest values of each state in the active policy, and their records in the log.
+ * Times are on the steady clock.
+ */
 export class States {
   #policy: Policy | undefined;
   #publishers = new Map<string, Publishers>();

@@ -17,7 +17,7 @@ import type { Recorder } from './recorder.js';
 const REPEAT_STOP_MS = 2 * SILENCE_MS;
 
 /** Why a stop is sent, as the adapter is told. A revocation gives its refusal code. */
-export type StopCause =
+type StopCause =
   | 'DENIED'
   | 'OUTRANKED'
   | 'CANCELLED'
@@ -30,7 +30,7 @@ export type StopCause =
   | RefusalCode;
 
 /** An authorization that its target may still be carrying out. */
-export interface Command {
+export interface IssuedCommand {
   envelope: Envelope;
   basis: Basis;
   /** When its proposal was authorized, on the steady clock. A revision does not move it. */
@@ -53,9 +53,9 @@ export class Targets {
   /** Who is in control, and what policy remembers of the last command. */
   readonly #decider = new Decider();
   /** By target. */
-  readonly #streams = new Map<string, Command>();
+  readonly #streams = new Map<string, IssuedCommand>();
   /** By decision id. */
-  readonly #goals = new Map<string, Command>();
+  readonly #goals = new Map<string, IssuedCommand>();
   /** The latest stop of each action kind. A link may lose it, so it is repeated for a while. */
   readonly #stopsOwed = new Map<string, { sequence: number; cause: StopCause; until: number }>();
   /** The health that was last recorded and acted on, by boundary id. */
@@ -81,12 +81,12 @@ export class Targets {
   }
 
   /** The commands that have not been told to stop. */
-  running(): Command[] {
+  running(): IssuedCommand[] {
     return [...this.#streams.values(), ...this.#goals.values()].filter(({ stopCause }) => !stopCause);
   }
 
   /** The running commands on this action's target whose proposers have a lower priority than this one. */
-  runningBelow({ target }: CompiledAction, proposer: string): Command[] {
+  runningBelow({ target }: CompiledAction, proposer: string): IssuedCommand[] {
     return this.running().filter(
       ({ envelope }) => envelope.target === target && this.#outranks(proposer, envelope.agent_id),
     );
@@ -119,14 +119,14 @@ export class Targets {
     if (tookOver) this.latches.recordTakeover(action.target, proposer);
   }
 
-  authorized(command: Command): void {
+  authorized(command: IssuedCommand): void {
     const { input, grant } = command.basis;
     this.#decider.authorized(input.action, input.proposer, grant.value, input.at);
     this.#start(command);
   }
 
   /** The runtime itself has authorized this in place of a stream's running command. */
-  revised(command: Command): void {
+  revised(command: IssuedCommand): void {
     this.#decider.revised(command.envelope.action, command.basis.grant.value);
     this.#start(command);
   }
@@ -150,12 +150,12 @@ export class Targets {
   // What happens to a command afterwards.
 
   /** The command has passed a review, and rests on this from now on. */
-  confirmed(command: Command, basis: Basis): void {
+  confirmed(command: IssuedCommand, basis: Basis): void {
     command.basis = basis;
   }
 
   /** The adapter's watchdog has ended this command of a stream. */
-  timedOut({ envelope }: Command): void {
+  timedOut({ envelope }: IssuedCommand): void {
     this.#streams.delete(envelope.target);
   }
 
@@ -174,7 +174,10 @@ export class Targets {
 
   // Boundaries.
 
-  /** Brings a boundary's health up to date. A change is recorded, and stops its targets if it is unhealthy (INV-PEB-6). */
+  /**
+   * Brings a boundary's health up to date.
+   * A change is recorded, and stops its targets if it is unhealthy (INV-PEB-6).
+   */
   updateHealth(boundary: BoundaryHealth): void {
     boundary.update(this.latches.deviationOf(boundary.adapter.id));
     const { id, fault, stamp } = boundary;
@@ -221,7 +224,7 @@ export class Targets {
 
   // Stops.
 
-  stop(command: Command, cause: StopCause, fault: Fault): void {
+  stop(command: IssuedCommand, cause: StopCause, fault: Fault): void {
     const { action, decision_id } = command.envelope;
     if (isStream(command)) {
       this.#stopKind(action, cause, fault);
@@ -276,7 +279,7 @@ export class Targets {
     }
   }
 
-  #start(command: Command): void {
+  #start(command: IssuedCommand): void {
     const { action, proposer } = command.basis.input;
     // A stream's command takes the place of the last one, whoever proposed that, with no stop between them.
     if (isStream(command)) this.#streams.delete(action.target);
@@ -324,7 +327,7 @@ export class Targets {
   }
 }
 
-function isStream({ basis }: Command): boolean {
+function isStream({ basis }: IssuedCommand): boolean {
   return basis.input.action.safe_action !== undefined;
 }
 

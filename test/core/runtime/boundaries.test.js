@@ -227,7 +227,8 @@ describe('attestation', () => {
   });
 
   it('shares no provider between two runtimes', async () => {
-    const [equipped, bare] = [new World(), new World()];
+    const equipped = new World();
+    const bare = new World();
     bare.domain.providers = [];
     await equipped.activate(signedBundle());
     await assert.rejects(bare.activate(signedBundle()), /there is no provider test.provider/);

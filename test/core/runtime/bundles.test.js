@@ -55,7 +55,8 @@ describe('bundles', () => {
 
   it('goes back only with a signed rollback, which a replay can neither undo nor redo', async () => {
     const world = await World.start(undefined, { durable: true });
-    const [third, rollback] = [version(3), version(2, { rollback_from: 3, iat: EPOCH + 1 })];
+    const third = version(3);
+    const rollback = version(2, { rollback_from: 3, iat: EPOCH + 1 });
     await world.activate(third);
     await world.restart();
     await assert.rejects(world.activate(version(2, { iat: EPOCH + 1 })), /older than the live version 3/);

@@ -43,7 +43,8 @@ describe('revocations', () => {
   it('cancels a revoked decision, and no other', async () => {
     const world = await World.start();
     world.crane.target.behave = untilStopped;
-    const [first, second] = [world.lift(), world.lift()];
+    const first = world.lift();
+    const second = world.lift();
     world.runtime.revoke(revocation({ type: 'revoke_decision', decision_id: first.decision.decision_id }));
     await world.pass(25);
     assert.deepEqual([first.outcome.reason, second.outcome], ['DECISION_REVOKED', undefined]);

@@ -8,7 +8,7 @@ import type { Activity } from '../sample.js';
 import { chartOf } from './chart.js';
 import { clock, element, show } from './dom.js';
 import { History } from './history.js';
-import { type Checked, verifyBundle, verifyReceipt } from './verify.js';
+import { type Checked, verifyBundle, verifyEvidence } from './verify.js';
 import { boundariesView, denialsView, receiptsView } from './views.js';
 
 const POLL_MS = 1000;
@@ -52,7 +52,7 @@ async function catchUp(status: Status): Promise<void> {
     (error) => element('p', 'alarm', `The live bundle failed its check: ${messageOf(error)}.`),
   );
   const checked: Checked[] = [];
-  for (const evidence of activity.receipts) checked.push(await verifyReceipt(evidence, live, bundleBy));
+  for (const evidence of activity.receipts) checked.push(await verifyEvidence(evidence, live, bundleBy));
   if (unreachable) throw unreachable;
   history.add(activity, checked);
   show('keys', signer);

@@ -55,7 +55,7 @@ export function verifyBundle(signed: Signed | null, wanted: string, operators: T
 }
 
 /** Checks a receipt from its signature to the values that it stands for. `live` is the live bundle's digest. */
-export async function verifyReceipt(evidence: Evidence, live: string, bundles: Bundles): Promise<Checked> {
+export async function verifyEvidence(evidence: Evidence, live: string, bundles: Bundles): Promise<Checked> {
   const { record } = evidence;
   try {
     const bundle = await bundles(JSON.parse(record.body).policy_digest);
