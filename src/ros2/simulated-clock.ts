@@ -1,14 +1,14 @@
 import { attempt } from '../core/errors.js';
 import type { Driver, Subscription } from './drivers/driver.js';
-import { millisecondsOf, type SimulatedClock, type Time } from './stamps.js';
+import { type SimulatedClock, type Stamp, stampToMilliseconds } from './stamps.js';
 
 const clocks = new WeakMap<Driver, SimulatedClock>();
 
 /** Tells of each time that a simulator publishes. Throws if the node's enclave may not read `/clock`. */
-export function followClock(driver: Driver, onTime: (time: Time) => void): Subscription {
+export function followClock(driver: Driver, onTime: (time: Stamp) => void): Subscription {
   const qos = { reliable: false, latched: false, depth: 1 };
   return driver.subscribe('/clock', 'rosgraph_msgs/msg/Clock', qos, (samples) => {
-    for (const { message } of samples) onTime(message.clock as Time);
+    for (const { message } of samples) onTime(message.clock as Stamp);
   });
 }
 
@@ -21,8 +21,8 @@ export function simulatedClock(driver: Driver): SimulatedClock {
   if (known) return known;
   let now: number | undefined;
   let following = false;
-  const onTime = (time: Time): void => {
-    now = millisecondsOf(time);
+  const onTime = (time: Stamp): void => {
+    now = stampToMilliseconds(time);
   };
   const clock: SimulatedClock = () => {
     // The caller is inside a subscription's callback, so the new subscription waits until that has returned.

@@ -10,23 +10,23 @@ const DRIFT = 0.01;
 const STAMPS_REMEMBERED = 8;
 const PUBLISHERS_REMEMBERED = 64;
 
-export type Time = { sec: number; nanosec: number };
-type Header = { stamp?: Time; frame_id?: string };
+export type Stamp = { sec: number; nanosec: number };
+type Header = { stamp?: Stamp; frame_id?: string };
 
 /** Simulated time, where a simulator publishes it. */
 export type SimulatedClock = () => number | undefined;
 
-export const millisecondsOf = ({ sec, nanosec }: Time): number => sec * 1000 + nanosec / 1e6;
+export const stampToMilliseconds = ({ sec, nanosec }: Stamp): number => sec * 1000 + nanosec / 1e6;
 
 /** A `builtin_interfaces/msg/Time` from milliseconds. */
-export function stampOf(milliseconds: number): Time {
+export function stampOf(milliseconds: number): Stamp {
   return { sec: Math.floor(milliseconds / 1000), nanosec: (milliseconds % 1000) * 1e6 };
 }
 
 /** Nothing for a type without a stamp, and zero for a stamp that was not set. */
 export function stampIn(message: Message): number | undefined {
-  const stamp = (message.header as Header | undefined)?.stamp ?? (message.stamp as Time | undefined);
-  return typeof stamp?.sec === 'number' ? millisecondsOf(stamp) : undefined;
+  const stamp = (message.header as Header | undefined)?.stamp ?? (message.stamp as Stamp | undefined);
+  return typeof stamp?.sec === 'number' ? stampToMilliseconds(stamp) : undefined;
 }
 
 export const isDate = (stamp: number): boolean => stamp >= EARLIEST_DATE;

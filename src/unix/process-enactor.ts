@@ -4,7 +4,7 @@ import { type Enactment, EnactmentFailure, type Enactor } from '../core/adapter/
 import type { JsonObject } from '../core/protocol/canonical.js';
 import { withinScope } from '../core/protocol/envelope.js';
 import { O_PATH } from '../os/libc.js';
-import { overlap } from '../os/paths.js';
+import { pathsOverlap } from '../os/paths.js';
 import { CODE_FILE } from '../os/sandbox/bubblewrap.js';
 import { type JobResult, runJob } from './run-job.js';
 import { type ExecutionRequest, isLoaderVariable, requestProblem, TARGETS } from './schemas.js';
@@ -52,7 +52,7 @@ export class ProcessEnactor implements Enactor {
     let fd: number | undefined;
     try {
       const expected = join(realpathSync(this.target), relative(this.target, path));
-      if (overlap(expected, deployment)) throw new EnactmentFailure('OUT_OF_SCOPE');
+      if (pathsOverlap(expected, deployment)) throw new EnactmentFailure('OUT_OF_SCOPE');
       fd = openSync(expected, O_PATH);
       if (readlinkSync(`/proc/self/fd/${fd}`) !== expected) throw new EnactmentFailure('SYMLINK_REFUSED');
       const stats = fstatSync(fd);

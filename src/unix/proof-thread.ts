@@ -1,6 +1,6 @@
 import { workerData } from 'node:worker_threads';
 import type { Subject } from '../core/boundary/provider.js';
 import { answerRequests } from '../core/thread.js';
-import { prove } from './proof.js';
+import { provePermissions } from './proof.js';
 
-answerRequests((subject: Subject) => prove(subject, workerData));
+answerRequests((subject: Subject) => provePermissions(subject, workerData));

@@ -9,7 +9,7 @@ import { canGain, opens, READ, SEARCH, WRITE } from '../os/access.js';
 import { accountOf, allAccounts } from '../os/accounts.js';
 import { Tag } from '../os/acl.js';
 import { type Inode, resolvePath, unlessGone } from '../os/files.js';
-import { overlap } from '../os/paths.js';
+import { pathsOverlap } from '../os/paths.js';
 import { EVERYONE, type Principal, principalOf, privilegeOf, runningProcesses } from '../os/principals.js';
 import { findBubblewrap } from '../os/sandbox/bubblewrap.js';
 import { describeInode, type Place, placeAt, wayIn } from './places.js';
@@ -25,7 +25,7 @@ const ASSUMPTIONS = [
 
 type Flag = 'valid' | 'exclusive' | 'proposerBlocked' | 'adapterAuthorized';
 
-export function prove(subject: Subject, paths: DeploymentPaths): Validation {
+export function provePermissions(subject: Subject, paths: DeploymentPaths): Validation {
   const proof = new Proof(subject, paths);
   try {
     proof.run();
@@ -107,7 +107,7 @@ class Proof {
     );
     for (const other of [this.paths.dir, ...others.map(({ target }) => resolve(this.paths.dir, target.resource))]) {
       const real = unlessGone(() => realpathSync(other)) ?? other;
-      if (!overlap(path, other) && !overlap(path, real)) continue;
+      if (!pathsOverlap(path, other) && !pathsOverlap(path, real)) continue;
       const message = `${path} overlaps ${other}, which a proposer's sandboxed program could then change.`;
       this.fail(['proposerBlocked'], 'target-overlap', path, message, 'Move the two apart.');
     }

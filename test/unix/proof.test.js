@@ -5,7 +5,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { pathsOf } from '../../dist/deployment/files.js';
-import { prove } from '../../dist/unix/proof.js';
+import { provePermissions } from '../../dist/unix/proof.js';
 import { accounts, actingAs, needsRoot, openScratch, subjectFor } from './support.js';
 
 const numRuns = Number(process.env.INTERLOCK_LAYOUTS ?? 250);
@@ -119,7 +119,7 @@ describe('the Unix proof against the kernel', () => {
       const built = build(base, layout);
       built.reset();
       const { resource } = built;
-      const answer = prove(
+      const answer = provePermissions(
         subjectFor({ resource, adapter: ids.adapter.name, proposer: ids.proposer.name }),
         pathsOf(dir),
       );

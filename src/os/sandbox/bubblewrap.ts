@@ -4,7 +4,7 @@ import { closeSync, existsSync, lstatSync, readlinkSync } from 'node:fs';
 import { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { closeAllOnExec, memoryFile, pipe } from '../libc.js';
-import { overlap } from '../paths.js';
+import { pathsOverlap } from '../paths.js';
 import { seccompFilter } from './seccomp.js';
 
 export interface SandboxJob {
@@ -85,7 +85,7 @@ function optionsOf({ cwd, env, mount, hidden }: SandboxJob): string[] {
     ['--unshare-all', '--unshare-user', '--cap-drop', 'ALL', '--die-with-parent'],
     ['--seccomp', Fd.seccomp, '--json-status-fd', Fd.status],
     system,
-    SYSTEM.some((path) => overlap(path, hidden)) ? ['--tmpfs', hidden] : [],
+    SYSTEM.some((path) => pathsOverlap(path, hidden)) ? ['--tmpfs', hidden] : [],
     ['--proc', '/proc', '--remount-ro', '/proc', '--dev', '/dev', '--tmpfs', '/tmp'],
     ['--ro-bind-data', Fd.code, CODE_FILE],
     [mount.writable ? '--bind-fd' : '--ro-bind-fd', Fd.mount, mount.path],

@@ -9,7 +9,7 @@ import { Comparison } from '../../core/runtime/replay.js';
 import { JOINT_STATE, TWIST, TWIST_STAMPED } from '../../robot/type-names.js';
 import { proposalNames, resolveName } from '../../sros2/names.js';
 import type { Message } from '../drivers/driver.js';
-import { AgeEstimator, commandedAt, millisecondsOf, type SimulatedClock } from '../stamps.js';
+import { AgeEstimator, commandedAt, type SimulatedClock, stampToMilliseconds } from '../stamps.js';
 import { type BagMessage, readBag, requireType } from './bag.js';
 
 /** A policy, and the state that it has seen in the bag so far. */
@@ -91,7 +91,7 @@ export async function replayBag(path: string, live: Policy, candidate: Policy): 
     const { topic, type, at } = message;
     let read: Record<string, unknown> | undefined;
     const whole = () => (read ??= message.read());
-    if (topic === '/clock') simulatedTime = millisecondsOf(whole().clock as never);
+    if (topic === '/clock') simulatedTime = stampToMilliseconds(whole().clock as never);
     neededFor(governed, () => before.hear(message, whole));
     for (const listener of [after, alone]) listener.hear(message, whole);
     const [proposer, action] =

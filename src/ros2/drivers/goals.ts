@@ -1,10 +1,10 @@
-import { millisecondsOf, stampOf, type Time } from '../stamps.js';
+import { type Stamp, stampOf, stampToMilliseconds } from '../stamps.js';
 import { actionParts, CANCEL, goalKey, STATUS } from './action-types.js';
 import type { GoalHandler, GoalResult, Message, ServeOptions } from './driver.js';
 import type { Service } from './requests.js';
 import { defaultOf } from './shapes.js';
 
-type GoalInfo = { goal_id: { uuid: Uint8Array }; stamp: Time };
+type GoalInfo = { goal_id: { uuid: Uint8Array }; stamp: Stamp };
 interface Goal {
   info: GoalInfo;
   status: number;
@@ -67,9 +67,9 @@ export function goalServices(
   async function cancel(request: Message): Promise<Message> {
     const info = request.goal_info as GoalInfo;
     const key = goalKey(info);
-    const until = millisecondsOf(info.stamp) || (key === NO_GOAL ? Infinity : 0);
+    const until = stampToMilliseconds(info.stamp) || (key === NO_GOAL ? Infinity : 0);
     const goals = [...running.values()].filter(
-      (goal) => goal === running.get(key) || millisecondsOf(goal.info.stamp) <= until,
+      (goal) => goal === running.get(key) || stampToMilliseconds(goal.info.stamp) <= until,
     );
     for (const goal of goals) goal.status = STATUS.cancelling;
     report([...running.values()]);

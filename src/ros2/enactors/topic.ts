@@ -4,7 +4,7 @@ import type { JsonObject } from '../../core/protocol/canonical.js';
 import { sros2Configuration } from '../../sros2/names.js';
 import type { Driver, Message } from '../drivers/driver.js';
 import { followClock } from '../simulated-clock.js';
-import { stampOf, type Time } from '../stamps.js';
+import { type Stamp, stampOf } from '../stamps.js';
 import { WRITER_QOS } from '../transports/qos.js';
 
 /** A subscriber that starts late gets the command in effect, and none of those before it. */
@@ -24,7 +24,7 @@ export function topicEnactor(
   const publisher = driver.publisher(name, type, latched === true ? LATCHED_QOS : WRITER_QOS);
   // A controller gives a zero stamp its own time, whichever clock that is, so its timeout works.
   let stamp = stampOf(0);
-  const onTime = (time: Time): void => {
+  const onTime = (time: Stamp): void => {
     stamp = time;
   };
   const clock = use_sim_time === true ? followClock(driver, onTime) : undefined;
