@@ -43,7 +43,7 @@ function withRules(dir, count) {
 }
 
 /** One decision, from the proposed value to its canonical form. The state is new each time, so nothing is cached. */
-async function decision(dir, file, kind, value, state) {
+async function decision(dir, file, action, value, state) {
   const { policy } = await compileManifest(dir, file ?? join(dir, 'manifest.yaml'));
   const run = new DryRun(policy);
   return timed(300, (index) => {
@@ -51,7 +51,8 @@ async function decision(dir, file, kind, value, state) {
       name,
       { observation: { value: { ...value } }, ageMs: 0 },
     ]);
-    const { verdict, reason, detail } = run.decide('planner', kind, value, index * 100, Object.fromEntries(fresh));
+    const proposal = { proposer: 'planner', action, value, at: index * 100 };
+    const { verdict, reason, detail } = run.decide(proposal, Object.fromEntries(fresh));
     if (verdict === 'deny') throw new Error(`${reason} ${detail}`);
   });
 }

@@ -8,7 +8,7 @@ import { checkNanField, stepSeeingNaN, validatorSeeingNaN } from './allow-nan.js
 import { finite, rateLimit } from './builtins.js';
 import { type Condition, Conditions } from './conditions.js';
 import type { PolicyExtensions, Schema, SchemaValidator, Step, Transform } from './extensions.js';
-import { normalizer, SchemaError } from './normalize.js';
+import { normalizer, SchemaError, stateCopier } from './normalize.js';
 import { FaultError } from './readings.js';
 import { checkNesting } from './shape.js';
 
@@ -49,6 +49,8 @@ export interface CompiledState {
   fields: string[] | undefined;
   /** The value may lack the other fields. */
   view(value: unknown): unknown;
+  /** Copies a message that no driver has checked, and fills in what it leaves out. Throws a SchemaError. */
+  copy(message: unknown): Record<string, unknown>;
 }
 
 /** A manifest with its conditions, transforms and schemas compiled, once. */
@@ -94,7 +96,8 @@ export function compilePolicy(
   for (const [name, definition] of state) {
     const maxAgeMs = manifest.state[name]?.max_age_ms as number;
     const fields = fieldsRead(name, definition, rules);
-    policy.state.set(name, { maxAgeMs, definition, fields, view: conditions.view(definition.shape) });
+    const { shape } = definition;
+    policy.state.set(name, { maxAgeMs, definition, fields, view: conditions.view(shape), copy: stateCopier(shape) });
   }
   return { policy, problems };
 }

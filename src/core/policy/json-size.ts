@@ -1,5 +1,6 @@
 import { toLossless } from '../protocol/lossless.js';
 import { FaultError } from './readings.js';
+import type { Shape, Struct } from './shape.js';
 
 /** No number takes more as JSON. */
 const MAX_NUMBER_BYTES = 25;
@@ -36,13 +37,40 @@ export class JsonSize {
   }
 
   addNumber(number: number): number {
-    if (number === 0) this.add(1);
-    // Such a value is denied, and logged in this form.
-    else if (!Number.isFinite(number)) this.add(JSON.stringify(toLossless(number)).length);
-    else {
+    if (this.maxBytes === Infinity) return number;
+    if (number === 0) {
+      this.add(1);
+    } else if (!Number.isFinite(number)) {
+      // Such a value is denied, and logged in this form.
+      this.add(JSON.stringify(toLossless(number)).length);
+    } else {
       this.#unmeasured.push(number);
       this.expect(0);
     }
     return number;
+  }
+}
+
+/** The brackets and commas around that many items. */
+export const punctuationBytes = (items: number): number => 2 + Math.max(items - 1, 0);
+
+/** A struct's JSON without its values. */
+export function frameBytes({ fields }: Struct): number {
+  return fields.reduce((sum, { name }) => sum + Buffer.byteLength(`"${name}":`), punctuationBytes(fields.length));
+}
+
+/** No value of this shape takes less as JSON. */
+export function leastJsonBytes(shape: Shape): number {
+  switch (shape.type) {
+    case 'struct':
+      return shape.fields.reduce((sum, field) => sum + leastJsonBytes(field.shape), frameBytes(shape));
+    case 'list': {
+      const length = shape.length ?? 0;
+      return punctuationBytes(length) + length * leastJsonBytes(shape.of);
+    }
+    case 'bool':
+      return 'true'.length;
+    default:
+      return 1;
   }
 }

@@ -4,6 +4,9 @@ import { permitted } from './decider.js';
 import { evaluate, faultOf, type Grant, type Guard, type PolicyInput, type Ruling } from './evaluate.js';
 import { combinations, type Readings, requireFresh, stateView } from './readings.js';
 
+/** A command this near its end is stopped and not revised: the revision could arrive after the watchdog's stop. */
+const LAST_MOMENT_MS = 50;
+
 /** What an action in effect rests on. */
 export interface Basis {
   policy: Policy;
@@ -30,6 +33,12 @@ export function reviewAction(policy: Policy, basis: Basis, readings: Readings): 
   const input = { ...basis.input, action, readings, start: basis.input.readings };
   const settled = policy === basis.policy ? reviewGuards(basis, input) : undefined;
   return settled ?? reviewAllRules(policy, basis, input);
+}
+
+/** Only a stream's setpoint, such as a velocity, can be replaced while it runs. What a person approved is not changed. */
+export function mayRevise(basis: Basis, leftMs: number): boolean {
+  const { safe_action, definition } = basis.input.action;
+  return Boolean(safe_action && definition.setpoint) && !basis.approved && leftMs > LAST_MOMENT_MS;
 }
 
 /**

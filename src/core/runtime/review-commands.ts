@@ -1,13 +1,10 @@
 // A command stays in effect only while it could still be authorized. The runtime reviews each one at every tick.
 import { stepsTaken } from '../policy/meter.js';
-import { reviewAction } from '../policy/review.js';
+import { mayRevise, reviewAction } from '../policy/review.js';
 import type { ActiveBundle } from './active-bundle.js';
 import type { Authorizer, RuntimeState } from './authorizer.js';
 import { revocationFault } from './decide.js';
 import type { IssuedCommand } from './targets.js';
-
-/** A command this near its end is stopped and not revised: the revision could arrive after the watchdog's stop. */
-const LAST_MOMENT_MS = 50;
 
 export function reviewCommands(active: ActiveBundle, state: RuntimeState, authorizer: Authorizer): void {
   const { clock, revocations, targets } = state;
@@ -52,16 +49,7 @@ function applyRules(
     targets.confirmed(command, found.basis);
   } else {
     const revised =
-      mayRevise(command, leftMs) && authorizer.revise(active, command, found.ruling, found.basis, readings);
+      mayRevise(command.basis, leftMs) && authorizer.revise(active, command, found.ruling, found.basis, readings);
     if (!revised) targets.stop(command, 'DENIED', found.fault);
   }
-}
-
-/**
- * Only a stream's setpoint, such as a velocity, can be replaced while it runs.
- * What a person approved is not changed.
- */
-function mayRevise({ basis }: IssuedCommand, leftMs: number): boolean {
-  const { safe_action, definition } = basis.input.action;
-  return Boolean(safe_action && definition.setpoint) && !basis.approved && leftMs > LAST_MOMENT_MS;
 }

@@ -19,7 +19,7 @@ export interface BagMessage {
   at: number;
   /** When its publisher sent it, in milliseconds. Where the bag does not say, it is the same as `at`. */
   sentAt: number;
-  /** Decodes it, and throws if its type is unknown or it does not fit that type. */
+  /** Decodes it, once, and throws if its type is unknown or it does not fit that type. */
   read(): Record<string, unknown>;
 }
 
@@ -76,11 +76,13 @@ function toBagMessage({ topic: stored, receivedNs, sentNs, data }: StoredMessage
   const topic = absoluteName(stored.name);
   const type = fullTypeName(stored.type);
   const at = millisecondsOf(receivedNs);
-  const read = () => {
+  let message: Record<string, unknown> | undefined;
+  const read = (): Record<string, unknown> => {
     try {
       const decode = decoders.get(stored) ?? recordedDecoderOf(type, stored);
       decoders.set(stored, decode);
-      return decode(data);
+      message ??= decode(data);
+      return message;
     } catch (cause) {
       const place = `${file}: the message on ${topic} at ${new Date(at).toISOString()}`;
       throw new InterlockError('unreadable', `${place}: ${messageOf(cause)}`, { cause });

@@ -41,7 +41,10 @@ export function judge(action, options) {
   assert.deepEqual(problems, []);
   return (value = {}, state = {}) => {
     const readings = Object.entries(state).map(([name, value]) => [name, { observation: { value }, ageMs: 0 }]);
-    return new DryRun(policy).decide('planner', 'base.move', value, 0, Object.fromEntries(readings));
+    return new DryRun(policy).decide(
+      { proposer: 'planner', action: 'base.move', value, at: 0 },
+      Object.fromEntries(readings),
+    );
   };
 }
 

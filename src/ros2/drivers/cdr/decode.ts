@@ -1,5 +1,5 @@
 import { CdrReader } from '@foxglove/cdr';
-import { leastJsonBytes } from '../../../core/policy/normalize.js';
+import { leastJsonBytes } from '../../../core/policy/json-size.js';
 import type { Struct } from '../../../core/policy/shape.js';
 import type { Message, Sample, SubscribeOptions } from '../driver.js';
 import { MALFORMED, MAX_MESSAGE_BYTES, OVERSIZED } from '../limits.js';
