@@ -24,7 +24,8 @@ services:
     build: { context: .., dockerfile: docker/Dockerfile }
     user: "61001:61001"
     command: [interlock, runtime, --dir, /party]
-    environment: *secured
+    # These options keep the runtime small. An adapter gets them from its supervisor.
+    environment: { <<: *secured, NODE_OPTIONS: --max-semi-space-size=1 --max-old-space-size=768 }
     volumes:
       - ${PARTIES:?the folder that export.sh wrote}/runtime:/party:ro
       - ${PARTIES:?}/runtime/state:/party/state

@@ -7,6 +7,7 @@ import { parse, stringify } from 'yaml';
 import { LogReader } from '../../dist/core/store/log.js';
 import { layout } from '../../dist/deployment/files.js';
 import { activateBundle, buildBundle, provision } from '../../dist/nodes/deployment.js';
+import { HEAP_OPTIONS } from '../../dist/nodes/supervisor/supervised-node.js';
 import { LOOPBACK_ENV } from '../../dist/ros2/drivers/loopback.js';
 import { CLI, interlock, killWithChildren, ROOT, scratch, start, until } from './process.js';
 
@@ -77,9 +78,10 @@ export class Deployment {
     return interlock([...args, '--dir', this.dir], { env: this.env });
   }
 
-  /** Starts a node without waiting for it. */
+  /** Starts a node without waiting for it. The runtime gets the heap options that the launchers give it. */
   spawn(...args) {
-    return this.#start([CLI, ...args, '--dir', this.dir, '--driver', this.driver]);
+    const options = args[0] === 'runtime' ? HEAP_OPTIONS : [];
+    return this.#start([...options, CLI, ...args, '--dir', this.dir, '--driver', this.driver]);
   }
 
   #start(args, options) {

@@ -7,6 +7,12 @@ import type { Report } from '../../os/reporter.js';
 import { type StartOrder, type StopCause, TRANSITION_TIMEOUT_MS, withStartOrder } from './protocol.js';
 import { type ProcessHistory, runStopOnly, stopCauseOf, watchProcess } from './watch.js';
 
+/**
+ * By default V8 sizes its heap for throughput on a server. These keep a node small, and each collection short.
+ * interlock.sh.in and compose.yaml give the same to a runtime that runs by itself.
+ */
+export const HEAP_OPTIONS = ['--max-semi-space-size=1', '--max-old-space-size=768'];
+
 const FIRST_DELAY_MS = 100;
 const MAX_DELAY_MS = 10_000;
 
@@ -78,7 +84,7 @@ export class SupervisedNode {
   async #runProcess(order: StartOrder): Promise<NodeExit> {
     const startedAt = performance.now();
     try {
-      const child = spawn(process.execPath, this.spec.args, {
+      const child = spawn(process.execPath, [...HEAP_OPTIONS, ...this.spec.args], {
         env: withStartOrder(process.env, order),
         stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
         serialization: 'advanced',

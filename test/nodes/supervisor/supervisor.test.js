@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { restartDelayMs } from '../../../dist/nodes/supervisor/supervised-node.js';
+import { HEAP_OPTIONS, restartDelayMs } from '../../../dist/nodes/supervisor/supervised-node.js';
 import { says } from '../../faults/robot.js';
 import { PROPOSALS, TWIST, twist } from '../../support/deployment.js';
 import { ADAPTER_PROCESSES, childrenOf, isRunning, nodeProcessOf, ROOT, start, until } from '../../support/process.js';
@@ -14,6 +14,14 @@ describe('the wait before a restart', () => {
     while (delays.length < 7) delays.push(restartDelayMs({ refused: true }, delays.at(-1)));
     assert.deepEqual(delays, [0, 100, 400, 1600, 6400, 10_000, 10_000]);
     assert.equal(restartDelayMs({ refused: false }, 10_000), 0);
+  });
+});
+
+describe('the heap options', () => {
+  it('are the same in the supervisor and in each launcher of a lone runtime', () => {
+    for (const file of ['ros_ws/src/interlock_bringup/interlock.sh.in', 'docker/compose.yaml']) {
+      assert.ok(readFileSync(join(ROOT, file), 'utf8').includes(HEAP_OPTIONS.join(' ')), file);
+    }
   });
 });
 
