@@ -6,8 +6,8 @@ import { hasChanged } from './snapshot.js';
 import type { AuditJob, AuditResult } from './thread.js';
 
 const MAX_AUDITS = 3;
-/** How many paths are compared in one turn of the event loop: those of some fifty enclaves, in about a millisecond. */
-const PATHS_PER_TURN = 300;
+/** How many paths are compared in one turn of the event loop, in one or two milliseconds. An enclave has five. */
+const PATHS_PER_TURN = 500;
 
 /**
  * Keeps the proofs that rest on one keystore. Before each answer it compares every file that the audit read with its
@@ -28,7 +28,9 @@ export class ProofCache {
   /** Answers at once if the keystore has not changed, and is small enough to compare in one turn. */
   validation(key: string): Validation | Promise<Validation> {
     const result = this.#result;
-    if (!result || result.snapshot.length > PATHS_PER_TURN || hasChanged(result.snapshot)) return this.#refresh(key);
+    // All the boundaries may ask in the same turn. Where that would take long, they wait and share one sweep.
+    const isSmall = result && result.snapshot.length * this.job.proofs.size <= PATHS_PER_TURN;
+    if (!isSmall || hasChanged(result.snapshot)) return this.#refresh(key);
     return this.#inDate(result, key) ?? this.#refresh(key);
   }
 

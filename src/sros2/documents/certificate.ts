@@ -71,8 +71,8 @@ export function parseCertificate(pem: Buffer, file: string): Certificate {
       file,
       signature: signatureOf(certificate),
       issuer: base64(certificate.issuer.valueBeforeDecode),
-      notBefore: timeOf(certificate.notBefore),
-      notAfter: timeOf(certificate.notAfter),
+      notBefore: certificate.notBefore.value.getTime(),
+      notAfter: certificate.notAfter.value.getTime(),
       subject: subjectOf(certificate.subject),
       name: base64(certificate.subject.valueBeforeDecode),
       serial: serialOf(certificate.serialNumber),
@@ -89,8 +89,8 @@ export function parseRevocationList(pem: Buffer, file: string): RevocationList {
       file,
       signature: signatureOf(list),
       issuer: base64(list.issuer.valueBeforeDecode),
-      notBefore: timeOf(list.thisUpdate),
-      notAfter: list.nextUpdate ? timeOf(list.nextUpdate) : Infinity,
+      notBefore: list.thisUpdate.value.getTime(),
+      notAfter: list.nextUpdate ? list.nextUpdate.value.getTime() : Infinity,
       serials: new Set(list.revokedCertificates?.map(({ userCertificate }) => serialOf(userCertificate))),
     };
   });
@@ -141,12 +141,6 @@ function base64(bytes: ArrayBuffer): string {
 
 function serialOf({ valueBlock }: asn1.Integer): string {
   return Buffer.from(valueBlock.valueHexView).toString('hex');
-}
-
-/** asn1js gives a date in 1899 for text that is no date, and RFC 5280 has none before 1950. */
-function timeOf({ value }: pki.Time): number {
-  if (!(value.getUTCFullYear() >= 1950)) throw new Error('one of its dates is malformed');
-  return value.getTime();
 }
 
 function isAuthority({ extensions }: pki.Certificate): boolean {

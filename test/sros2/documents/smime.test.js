@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { createPublicKey } from 'node:crypto';
+import { createPublicKey, X509Certificate } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
@@ -116,6 +116,17 @@ describe('S/MIME and certificates, as OpenSSL writes them', () => {
     for (const subject of ['/CN=a+O=b', '/CN=a/title=b', '/']) {
       create('odd', subject, ...EC, '-multivalue-rdn');
       assert.throws(() => parseCertificate(read('odd'), 'f'), /single text values/, subject);
+    }
+  });
+
+  it('refuses a certificate with a date that is none, or a length that does not add up', () => {
+    const { raw } = new X509Certificate(read('ec'));
+    const date = raw.toString('latin1').search(/\d{12}Z/);
+    for (const damage of [(bytes) => bytes.write('13', date + 2), (bytes) => bytes[3]--]) {
+      const bytes = Buffer.from(raw);
+      damage(bytes);
+      const pem = `-----BEGIN CERTIFICATE-----\n${bytes.toString('base64')}\n-----END CERTIFICATE-----\n`;
+      assert.throws(() => parseCertificate(Buffer.from(pem), 'f'), /not valid DER/);
     }
   });
 
