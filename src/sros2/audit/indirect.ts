@@ -43,7 +43,7 @@ export interface Dependencies {
 }
 
 const allPaths = new WeakMap<Reach, Paths>();
-const pathsIn = (reach: Reach) => memo(allPaths, reach, () => new Paths(reach));
+const pathsIn = (reach: Reach): Paths => memo(allPaths, reach, () => new Paths(reach));
 
 /** Finds proposers that can control a trusted node. */
 export function checkControls(reach: Reach, proposers: string[], trusted: string): AuditFault[] {

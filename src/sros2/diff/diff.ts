@@ -82,7 +82,7 @@ function* governanceWidenings(old: Keystore, next: Keystore): Generator<Widening
   }
 }
 
-/** New identities, ones that were shut out, and keys that now do double duty. */
+/** New identities, ones that were shut out, and keys that two parties have come to share. */
 function* trustWidenings(old: Keystore, next: Keystore): Generator<Widening> {
   const widening = (kind: Widening['kind'], file: string | null, message: string, enclave?: string): Widening => {
     return { kind, enclave, models: MODELS.map(({ name }) => name), file, line: null, message };
