@@ -1,10 +1,14 @@
 import assert from 'node:assert/strict';
-import { middlewareEndsLeases } from '../../dist/ros2/drivers/rclnodejs/lease-check.js';
+import { defaultDriver } from '../../dist/ros2/drivers/open.js';
 import { skipBecause } from '../ros2/support/rmw.js';
 import { TWIST, twist } from '../support/deployment.js';
 import { until } from '../support/process.js';
 import { logged, onBothDrivers } from './support.js';
 import { Base, drivers, ESTOP, fromTemplate } from './template.js';
+
+// This module loads only where ROS 2 is sourced.
+const { middlewareEndsLeases } =
+  defaultDriver() === 'rclnodejs' ? await import('../../dist/ros2/drivers/rclnodejs/environment.js') : {};
 
 onBothDrivers("the mobile-base template's evidence", (driver) => {
   const robot = new Base();

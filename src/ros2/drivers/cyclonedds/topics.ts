@@ -1,6 +1,6 @@
-import { messageShape } from '../../interfaces.js';
-import { decoderOf } from '../cdr/decode.js';
-import type { Sample, SubscribeOptions, Subscription } from '../driver.js';
+import type { Struct } from '../../../core/policy/shape.js';
+import type { ReaderOptions } from '../base-driver.js';
+import type { Sample, Subscription } from '../driver.js';
 import { Drops } from '../limits.js';
 import { Codec } from './codec.js';
 import { dds } from './library.js';
@@ -9,12 +9,11 @@ import type { Node } from './node.js';
 export function subscribe(
   node: Node,
   topic: string,
-  type: string,
-  options: SubscribeOptions,
+  shape: Struct,
+  options: ReaderOptions,
   receive: (samples: Sample[]) => void,
 ): Subscription {
-  const shape = messageShape(type);
-  const decode = decoderOf(shape, options);
+  const { decode } = options;
   const drops = new Drops(options);
   const { handle, close } = node.reader<Sample>(`rt${topic}`, new Codec(shape), options, {
     drops,

@@ -1,11 +1,10 @@
 // rcl gives a request only in its C layout, and rmw_cyclonedds takes about a microsecond for each struct to serialize
 // that again. So a request that is bound to be refused is refused first, from the lengths in C's memory.
-import koffi from 'koffi';
 import type { Shape, Struct } from '../../../core/policy/shape.js';
 import { jsonAllowance, jsonBytesPerItem } from '../cdr/decode.js';
 import { isNumeric, type List, TYPED_ARRAYS } from '../cdr/format.js';
 import { MAX_MESSAGE_BYTES, OVERSIZED } from '../limits.js';
-import { typeName } from './slot.js';
+import { CMessageType, memoryAt } from './rcl.js';
 
 /** What the lists and strings of a message may still come to, on the wire and as JSON. */
 interface Allowance {
@@ -28,20 +27,11 @@ const LENGTH_AT = 8;
 export function measurerOf(shape: Struct, maxBytes: number | undefined): (address: bigint) => void {
   const { size, charge } = structLayout(shape);
   // A distribution that lays the type out otherwise has it measured only after it is serialized.
-  if (!charge || size !== sizeInC(shape)) return () => {};
+  if (!charge || size !== new CMessageType(shape.name).size()) return () => {};
   return (address) => {
     const left = { wire: maxBytes ?? MAX_MESSAGE_BYTES, json: jsonAllowance(maxBytes) };
-    charge(Buffer.from(koffi.view(address, size)), 0, left);
+    charge(memoryAt(address, size), 0, left);
   };
-}
-
-/** The `size_of_` of the type's `rosidl_typesupport_introspection_c__MessageMembers`. */
-function sizeInC({ name }: Struct): number {
-  const parts = typeName(name);
-  const library = koffi.load(`lib${parts[0]}__rosidl_typesupport_introspection_c.so`);
-  const symbol = `rosidl_typesupport_introspection_c__get_message_type_support_handle__${parts.join('__')}`;
-  const members = koffi.decode(library.func(`void *${symbol}()`)(), 8, 'void *');
-  return Number(koffi.decode(members, 24, 'size_t'));
 }
 
 function spend(left: Allowance, wire: number, json: number): void {
@@ -100,7 +90,7 @@ function listLayout({ of, length }: List): Layout {
       const count = memory.readUInt32LE(at + LENGTH_AT);
       spend(left, count * wire, count * json);
       if (count === 0 || !item.charge) return;
-      chargeItems(Buffer.from(koffi.view(memory.readBigUInt64LE(at), count * item.size)), 0, left, count);
+      chargeItems(memoryAt(memory.readBigUInt64LE(at), count * item.size), 0, left, count);
     },
   };
 }

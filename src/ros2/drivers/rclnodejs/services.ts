@@ -1,79 +1,91 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Struct } from '../../../core/policy/shape.js';
-import { serviceShapes } from '../../interfaces.js';
-import type { Client, Message } from '../driver.js';
-import { TURN_MS } from '../limits.js';
-import { type Handle, rcl, type SendRequest, type TakeResponse } from './addon.js';
-import { profileOf } from './graph.js';
-import type { RclNode } from './node.js';
-import { slotOf, typeName } from './slot.js';
+// rcl carries requests and responses only as C structs. Their layout differs between distributions, so ROS 2's own
+// code converts them to and from CDR, and the driver's codec does the rest.
+import { attempt } from '../../../core/errors.js';
+import {
+  type Requester,
+  type RequestInbox,
+  type ResponseListener,
+  SERVICE_QOS,
+  type ServiceShapes,
+} from '../base-driver.js';
+import { decoderOf } from '../cdr/decode.js';
+import { encoderOf } from '../cdr/encode.js';
+import type { Endpoint, Message } from '../driver.js';
+import { MALFORMED, MAX_MESSAGE_BYTES } from '../limits.js';
+import { measurerOf } from './measure.js';
+import type { Opened, SecuredNode } from './node.js';
+import { profileOf } from './qos-profile.js';
+import { CMessageType, type RclClient, type RclService, typeSupportOf } from './rcl.js';
 
-export interface Exchange {
-  request: Struct;
-  response: Struct;
+const PROFILE = profileOf(SERVICE_QOS);
+
+function serviceTypeOf({ request }: ServiceShapes): bigint {
+  return typeSupportOf('service', request.name.replace(/_Request$/, ''));
 }
 
-export const SERVICE_QOS = profileOf({ reliable: true, latched: false, depth: 256 });
+export function openRequester(
+  node: SecuredNode,
+  name: string,
+  shapes: ServiceShapes,
+  receive: ResponseListener,
+): Requester {
+  const type = serviceTypeOf(shapes);
+  const requests = new CMessageType(shapes.request.name);
+  const responses = new CMessageType(shapes.response.name);
+  const encode = encoderOf(shapes.request);
+  const decode = decoderOf(shapes.response, { maxBytes: MAX_MESSAGE_BYTES });
 
-/** A request sent before the server is matched would be lost. */
-export async function untilReady(endpoint: { open: boolean }, ready: () => boolean, signal: AbortSignal) {
-  signal.throwIfAborted();
-  while (endpoint.open && !ready()) {
-    await sleep(5);
-    signal.throwIfAborted();
+  function takeInto(response: bigint): boolean {
+    const taken = client.entity?.take(response);
+    if (!taken) return false;
+    receive(taken.sequence, taken.isWhole ? attempt(() => decode(responses.serialize(response)).message) : undefined);
+    return true;
   }
-}
 
-/** The asking side of one service, which may be part of an action. `drain` takes the responses. */
-export function requester(shapes: Exchange, send: SendRequest, take: TakeResponse) {
-  const [requests, responses] = [slotOf(shapes.request), slotOf(shapes.response)];
-  const pending = new Map<number, (outcome: Message | Error) => void>();
-  let closed: Error | undefined;
+  const client: Opened<RclClient> = node.openReceiver(
+    `call ${name}`,
+    { takeOne: () => responses.lend(undefined, takeInto) },
+    (arrivals) => node.rcl.client(name, type, PROFILE, arrivals),
+  );
   return {
-    call: (handle: Handle, request: Message, signal: AbortSignal) =>
-      new Promise<Message>((resolve, reject) => {
-        signal.throwIfAborted();
-        if (closed) throw closed;
-        const sequence = send(handle, requests.fill(request));
-        const abort = () => {
-          pending.delete(sequence);
-          reject(signal.reason);
-        };
-        signal.addEventListener('abort', abort, { once: true });
-        pending.set(sequence, (outcome) => {
-          pending.delete(sequence);
-          signal.removeEventListener('abort', abort);
-          if (outcome instanceof Error) reject(outcome);
-          else resolve(outcome);
-        });
-      }),
-    drain(handle: Handle): void {
-      const deadline = performance.now() + TURN_MS;
-      do {
-        const sequence = responses.take((struct) => take(handle, struct));
-        if (sequence === undefined) return;
-        pending.get(sequence)?.(responses.message() ?? new Error('the response is malformed'));
-      } while (performance.now() < deadline);
+    // rcl does not say which server it has found.
+    servers: () => (client.entity?.hasServer() ? [name] : []),
+    send(request): bigint {
+      if (!client.entity) throw new Error(`the client of ${name} was closed`);
+      return requests.lend(encode(request), client.entity.send);
     },
-    close(): void {
-      closed = new Error('the client is closed');
-      for (const settle of pending.values()) settle(closed);
-    },
+    close: client.close,
   };
 }
 
-export function client(node: RclNode, service: string, type: string): Client {
-  const [pkg, , name] = typeName(type);
-  const { call, drain, close } = requester(serviceShapes(type), rcl().sendRequest, rcl().rclTakeResponse);
-  const handle = node.create(`call ${service}`, (on) => rcl().createClient(on, service, name, pkg, SERVICE_QOS));
-  const endpoint = node.watch('_clients', handle, () => drain(handle), close);
-  const ready = () => endpoint.open && rcl().serviceServerIsAvailable(node.handle, handle);
-  return {
-    ready,
-    async call(request, signal) {
-      await untilReady(endpoint, ready, signal);
-      return call(handle, request, signal);
-    },
-    close: endpoint.close,
-  };
+export function openReplier(node: SecuredNode, name: string, shapes: ServiceShapes, inbox: RequestInbox): Endpoint {
+  const type = serviceTypeOf(shapes);
+  const requests = new CMessageType(shapes.request.name);
+  const responses = new CMessageType(shapes.response.name);
+  const measure = measurerOf(shapes.request, inbox.maxBytes);
+  const decode = decoderOf(shapes.request, { maxBytes: inbox.maxBytes });
+  const encode = encoderOf(shapes.response);
+
+  function takeInto(request: bigint): boolean {
+    const taken = service.entity?.take(request);
+    if (!taken) return false;
+    inbox.take({
+      sentAt: taken.sentAt,
+      convert(): Message {
+        if (!taken.isWhole) throw MALFORMED;
+        measure(request);
+        return decode(requests.serialize(request)).message;
+      },
+      respond: (response) =>
+        responses.lend(encode(response), (struct) => service.entity?.send(taken.requestId, struct)),
+    });
+    return true;
+  }
+
+  const service: Opened<RclService> = node.openReceiver(
+    `serve ${name}`,
+    { takeOne: () => requests.lend(undefined, takeInto), endTurn: () => inbox.drops.report() },
+    (arrivals) => node.rcl.service(name, type, PROFILE, arrivals),
+  );
+  return { close: service.close };
 }

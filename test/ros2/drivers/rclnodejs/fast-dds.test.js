@@ -1,9 +1,8 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { fastDdsSettings } from '../../../../dist/ros2/drivers/fast-dds.js';
+import { fastDdsEndsLeases, fastDdsSettings } from '../../../../dist/ros2/drivers/fast-dds.js';
 import { LOOPBACK_ENV } from '../../../../dist/ros2/drivers/loopback.js';
-import { fastDdsEndsLeases } from '../../../../dist/ros2/drivers/rclnodejs/lease-check.js';
 import { canUnshare, onOwnNetwork, trafficIn } from '../../support/namespace.js';
 import { skipBecause, sourcedRmw } from '../../support/rmw.js';
 import { securedNetwork } from '../support/network.js';

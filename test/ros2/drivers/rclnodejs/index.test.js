@@ -1,22 +1,24 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { encoderOf } from '../../../../dist/ros2/drivers/cdr/encode.js';
 import { defaultDriver } from '../../../../dist/ros2/drivers/open.js';
-import { rcl } from '../../../../dist/ros2/drivers/rclnodejs/addon.js';
-import { profileOf } from '../../../../dist/ros2/drivers/rclnodejs/graph.js';
-import { measurerOf } from '../../../../dist/ros2/drivers/rclnodejs/measure.js';
-import { RclNode } from '../../../../dist/ros2/drivers/rclnodejs/node.js';
-import { slotOf } from '../../../../dist/ros2/drivers/rclnodejs/slot.js';
+import { profileOf } from '../../../../dist/ros2/drivers/rclnodejs/qos-profile.js';
 import { messageShape } from '../../../../dist/ros2/interfaces.js';
 import { until } from '../../../support/process.js';
 import { EXAMPLES, emptyTrajectory } from '../support/examples.js';
 import { collect, echoed, RELIABLE, STRING, securedNetwork } from '../support/network.js';
 
+/** The driver's modules load only where ROS 2 is sourced. */
+const load = (name) => import(`../../../../dist/ros2/drivers/rclnodejs/${name}.js`);
+
 describe('rclnodejs driver', () => {
+  let rcl;
   let network;
   let driver;
 
   before(async function () {
     if (defaultDriver() !== 'rclnodejs') this.skip();
+    rcl = await load('rcl');
     network = await securedNetwork();
     driver = await network.open('rclnodejs', 'local');
   });
@@ -25,10 +27,12 @@ describe('rclnodejs driver', () => {
   it('drops a message that is cut short, overlong in its counts or not UTF-8, and goes on', async () => {
     const type = 'std_msgs/msg/Float64MultiArray';
     const seen = collect(driver, '/raw', type);
-    const node = new RclNode(network.options('local', { name: 'raw' }));
+    const { SecuredNode } = await load('node');
+    const node = await SecuredNode.open(network.options('local', { name: 'raw' }));
     try {
-      const publisher = rcl().createPublisher(node.handle, ...type.split('/'), '/raw', profileOf(RELIABLE));
-      await until(() => rcl().getSubscriptionCount(publisher));
+      const create = () => node.rcl.publisher('/raw', rcl.typeSupportOf('message', type), profileOf(RELIABLE));
+      const publisher = node.open('publish', create).entity;
+      await until(() => publisher.subscriptionCount());
       const words = (...each) => Buffer.from(Uint32Array.of(0x100, ...each).buffer);
       for (const cdr of [
         words(0),
@@ -39,7 +43,7 @@ describe('rclnodejs driver', () => {
         words(1, 2, 0xff, 0, 0, 7, 0),
         words(0, 7, 0),
       ]) {
-        rcl().publishRawMessage(publisher, cdr);
+        publisher.publish(cdr);
       }
       await until(() => seen.messages.some(({ layout }) => layout.data_offset === 7));
       assert.deepEqual(seen.messages, [{ layout: { dim: [], data_offset: 7 }, data: new Float64Array() }]);
@@ -49,11 +53,15 @@ describe('rclnodejs driver', () => {
     }
   });
 
-  it("measures a message in C's layout, and refuses none that is within the limits", () => {
+  it("measures a message in C's layout, and refuses none that is within the limits", async () => {
+    const { measurerOf } = await load('measure');
     function serialize(type, message, maxBytes) {
-      const slot = slotOf(messageShape(type));
-      slot.take(() => slot.fill(message));
-      return slot.cdr(measurerOf(messageShape(type), maxBytes));
+      const shape = messageShape(type);
+      const inC = new rcl.CMessageType(type);
+      return inC.lend(encoderOf(shape)(message), (struct) => {
+        measurerOf(shape, maxBytes)(struct);
+        return inC.serialize(struct);
+      });
     }
     const trajectory = 'trajectory_msgs/msg/JointTrajectory';
     for (const [type, message] of Object.entries(EXAMPLES)) serialize(type, message, serialize(type, message).length);
@@ -103,7 +111,17 @@ describe('rclnodejs driver', () => {
   });
 
   it('names the package to build for a type that is defined but not built', () => {
-    const unbuilt = { type: 'struct', name: 'my_msgs/msg/Drive', fields: [] };
-    assert.throws(() => slotOf(unbuilt), /Build my_msgs with colcon and source its install/);
+    assert.throws(
+      () => rcl.typeSupportOf('message', 'my_msgs/msg/Drive'),
+      /Build my_msgs with colcon and source its install/,
+    );
+  });
+
+  it('refuses a ROS 2 whose options are not laid out as it expects', () => {
+    const documented = { reliable: true, latched: false, depth: 10 };
+    rcl.checkStructs(profileOf(documented));
+    for (const other of [{ reliable: false }, { latched: true }, { depth: 11 }, { leaseMs: 1 }]) {
+      assert.throws(() => rcl.checkStructs(profileOf({ ...documented, ...other })), { code: 'refused' });
+    }
   });
 });
