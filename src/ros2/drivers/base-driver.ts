@@ -48,7 +48,7 @@ export interface RequestInbox {
 export interface IncomingRequest {
   /** The source timestamp, as in a `Sample`. */
   sentAt: number;
-  /** Throws `Unfit`. It is called at once, or never. */
+  /** Throws `OVERSIZED` or `MALFORMED`. It is called at once, or never. */
   convert(): Message;
   respond(response: Message): void | Promise<void>;
 }

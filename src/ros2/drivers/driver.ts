@@ -83,7 +83,7 @@ export interface GoalResult {
 
 export interface ActionClient extends Endpoint {
   ready(): boolean;
-  /** Aborting the signal cancels the goal, even before it is accepted; the promise still gives the server's word. */
+  /** Aborting the signal cancels the goal, even before it is accepted; the promise still says how it ended. */
   send(goal: Message, signal: AbortSignal): Promise<GoalResult>;
   /**
    * Asks the server to cancel every goal, whoever sent it, and waits for a server if there is none yet. Resolves once
@@ -94,14 +94,10 @@ export interface ActionClient extends Endpoint {
 }
 
 /** `sentAt` is the request's source timestamp, as in a `Sample`. A handler that rejects sends no response. */
-export type RequestHandler = (request: Message, sentAt: number | undefined) => Promise<Message>;
+export type RequestHandler = (request: Message, sentAt: number) => Promise<Message>;
 
 /** Returns nothing to reject the goal. The signal is aborted when the client cancels, which is always accepted. */
-export type GoalHandler = (
-  goal: Message,
-  signal: AbortSignal,
-  sentAt: number | undefined,
-) => Promise<GoalResult> | undefined;
+export type GoalHandler = (goal: Message, signal: AbortSignal, sentAt: number) => Promise<GoalResult> | undefined;
 
 /** A writer or reader in the live graph. */
 export interface Peer {

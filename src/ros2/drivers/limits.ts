@@ -6,8 +6,8 @@ export const MAX_MESSAGE_BYTES = 16 * 2 ** 20;
 /** A reader stops taking messages after this long, so that the other readers, and timers, have their turn. */
 export const TURN_MS = 1;
 
-/** Why a message is not delivered, or cannot be sent. */
-export class Unfit extends Error {
+/** Why a message cannot be converted. */
+export class DropError extends Error {
   constructor(
     readonly why: DropCause,
     message: string,
@@ -17,9 +17,8 @@ export class Unfit extends Error {
 }
 
 // These are made once, because dropping a message must not cost a stack trace.
-export const OVERSIZED = new Unfit('oversized', 'it is too large');
-export const MALFORMED = new Unfit('malformed', 'it does not parse as its type');
-export const NOT_ADMITTED = new Unfit('not_admitted', 'it is not admitted');
+export const OVERSIZED = new DropError('oversized', 'it is too large');
+export const MALFORMED = new DropError('malformed', 'it does not parse as its type');
 
 /** Counts what a reader drops in one turn, so that a flood costs one report for each cause. */
 export class Drops {
@@ -31,13 +30,16 @@ export class Drops {
     this.#counts.set(cause, (this.#counts.get(cause) ?? 0) + count);
   }
 
-  /** What `convert` returns; or nothing, and one more drop, when the message is not admitted or is `Unfit`. */
+  /** Returns what `convert` does, or counts a drop if the message is not admitted, is oversized or is malformed. */
   attempt<Item>(convert: () => Item): Item | undefined {
+    if (this.options.admit?.() === false) {
+      this.add('not_admitted');
+      return undefined;
+    }
     try {
-      if (this.options.admit?.() === false) throw NOT_ADMITTED;
       return convert();
     } catch (error) {
-      if (!(error instanceof Unfit)) throw error;
+      if (!(error instanceof DropError)) throw error;
       this.add(error.why);
       return undefined;
     }

@@ -1,8 +1,8 @@
 /** To the nearest microsecond, since a duration comes back from the wire a fraction of a nanosecond off. */
-export function millisecondsOf(nanoseconds: bigint): number {
+export function toMilliseconds(nanoseconds: bigint): number {
   return Number((nanoseconds + 500n) / 1000n) / 1000;
 }
 
-export function nanosecondsOf(milliseconds: number): bigint {
+export function toNanoseconds(milliseconds: number): bigint {
   return BigInt(Math.round(milliseconds * 1e6));
 }

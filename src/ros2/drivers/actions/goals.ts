@@ -30,7 +30,7 @@ export class Goals {
     return this.#running.size < MAX_RUNNING;
   }
 
-  async accept(request: Message, sentAt: number | undefined): Promise<Message> {
+  async accept(request: Message, sentAt: number): Promise<Message> {
     const goal_id = request.goal_id as GoalId;
     const key = goalKey(goal_id);
     const stamp = stampOf(Date.now());

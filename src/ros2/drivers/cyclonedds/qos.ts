@@ -1,6 +1,6 @@
 import koffi from 'koffi';
 import type { Peer, Qos } from '../driver.js';
-import { millisecondsOf, nanosecondsOf } from '../time.js';
+import { toMilliseconds, toNanoseconds } from '../time.js';
 import { dds } from './library.js';
 
 const KEEP_LAST = 0;
@@ -27,7 +27,7 @@ export function setEndpointQos(qos: bigint, { reliable, latched, depth, leaseMs,
   dds.qset_reliability(qos, Number(reliable), 0);
   dds.qset_durability(qos, Number(latched));
   if (latched) dds.qset_durability_service(qos, 0, KEEP_LAST, depth, UNLIMITED, UNLIMITED, UNLIMITED);
-  if (leaseMs !== undefined) dds.qset_liveliness(qos, AUTOMATIC, nanosecondsOf(leaseMs));
+  if (leaseMs !== undefined) dds.qset_liveliness(qos, AUTOMATIC, toNanoseconds(leaseMs));
   dds.qset_writer_data_lifecycle(qos, false);
   if (userData) setUserData(qos, userData);
 }
@@ -43,7 +43,7 @@ export function readEndpointQos(qos: bigint): Omit<Peer, 'type'> {
   dds.qget_reliability(qos, reliability, null);
   dds.qget_durability(qos, durability);
   dds.qget_liveliness(qos, null, lease);
-  const leaseMs = lease[0] === FOREVER ? Infinity : millisecondsOf(lease[0] as bigint);
+  const leaseMs = lease[0] === FOREVER ? Infinity : toMilliseconds(lease[0] as bigint);
   return { reliable: reliability[0] !== 0, latched: durability[0] !== 0, leaseMs };
 }
 

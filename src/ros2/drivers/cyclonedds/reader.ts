@@ -1,6 +1,6 @@
 import koffi from 'koffi';
 import { type Drops, TURN_MS } from '../limits.js';
-import { millisecondsOf } from '../time.js';
+import { toMilliseconds } from '../time.js';
 import { dds, SAMPLE_INFO, serdata } from './library.js';
 import { unwatch, type WatchedReader, watch } from './wake.js';
 
@@ -99,7 +99,7 @@ export class Reader<Item> implements WatchedReader {
     };
     try {
       if (!this.#infos[info + VALID_DATA]) return undefined;
-      const sentAt = millisecondsOf(this.#infos.readBigInt64LE(info + SOURCE_TIMESTAMP));
+      const sentAt = toMilliseconds(this.#infos.readBigInt64LE(info + SOURCE_TIMESTAMP));
       const writer = this.#infos.readBigUInt64LE(info + PUBLICATION_HANDLE);
       return this.consumer.convert({ cdr, sentAt, writer });
     } finally {

@@ -21,6 +21,7 @@ export class OwnEndpoints {
 
   /** Returns the function to call when the endpoint is closed. */
   add(topic: string, node: string): () => void {
+    this.#forgetClosed();
     const endpoint = { topic, node, until: Infinity };
     this.#endpoints.push(endpoint);
     return () => {
@@ -33,7 +34,7 @@ export class OwnEndpoints {
    * An entry has no name for a moment after it enters the graph, and before it leaves.
    */
   others(topic: string, entries: GraphEntry[]): Peer[] {
-    this.#endpoints = this.#endpoints.filter(({ until }) => until > performance.now());
+    this.#forgetClosed();
     const others = new Set(entries);
     for (const own of this.#endpoints) {
       if (own.topic !== topic) continue;
@@ -45,5 +46,9 @@ export class OwnEndpoints {
       if (entry) others.delete(entry);
     }
     return [...others].map((entry) => peerOf(entry.topic_type, entry.qos_profile));
+  }
+
+  #forgetClosed(): void {
+    this.#endpoints = this.#endpoints.filter(({ until }) => until > performance.now());
   }
 }

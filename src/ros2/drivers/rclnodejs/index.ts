@@ -3,15 +3,15 @@ import type { NodeOptions } from '../driver.js';
 import { withRevival } from '../revival.js';
 import { IS_CYCLONE, middlewareEndsLeases } from './environment.js';
 import { SecuredNode } from './node.js';
-import { Publishers } from './publishers.js';
+import { NodePublishers } from './publishers.js';
 import { openReplier, openRequester } from './services.js';
-import { Subscriptions } from './subscriptions.js';
+import { NodeSubscriptions } from './subscriptions.js';
 
 /** The driver on the sourced ROS 2 and its middleware. rcl is given no remapping rules, so names stay as proven. */
 export async function openRclnodejs(options: NodeOptions): Promise<BaseDriver> {
   const node = await SecuredNode.open({ ...options });
-  const publishers = new Publishers(node);
-  const subscriptions = new Subscriptions(node);
+  const publishers = new NodePublishers(node);
+  const subscriptions = new NodeSubscriptions(node);
   let closing: Promise<void> | undefined;
   const driver: BaseDriver = {
     name: 'rclnodejs',

@@ -9,14 +9,20 @@ import { type ArrivalCallback, checkStructs, RclNode } from './rcl.js';
 
 /** Holding them also keeps the garbage collector from freeing what the middleware's threads still use. */
 const openNodes = new Set<SecuredNode>();
+/** The options of the nodes that are open or are being opened. */
+const joined = new Set<NodeOptions>();
 
-/** An rcl endpoint, which must not be used once it is closed. */
+/** An endpoint whose entity must not be used once it is closed. */
 export interface Opened<Entity> extends Endpoint {
   /** Absent once it is closed. */
   entity: Entity | undefined;
 }
 
-/** A driver's place in the graph, under DDS Security, and the endpoints that it has open. */
+/**
+ * A driver's place in the graph, under DDS Security, and the endpoints that it has open. That takes two nodes in one
+ * enclave, because rclnodejs does not give rcl's functions access to its own. Its node publishes and reads the graph.
+ * A hidden one, which is made through rcl, has every other endpoint.
+ */
 export class SecuredNode {
   readonly #endpoints = new OpenEndpoints();
   /** An open node keeps the process alive. */
@@ -34,6 +40,7 @@ export class SecuredNode {
     checkStructs();
     checkMiddleware();
     checkOneEnclave(options);
+    joined.add(options);
     let rclnodejs: RclnodejsNode | undefined;
     try {
       rclnodejs = await RclnodejsNode.open(options);
@@ -41,6 +48,7 @@ export class SecuredNode {
       return new SecuredNode(options, rclnodejs, rcl);
     } catch (cause) {
       rclnodejs?.close();
+      joined.delete(options);
       const { keystore, enclave } = options.security;
       const what = `cannot join domain ${options.domain} as ${enclave} of ${keystore}`;
       throw new InterlockError('refused', `${what}: ${messageOf(cause)}`, { cause });
@@ -95,6 +103,7 @@ export class SecuredNode {
     clearInterval(this.#keepAlive);
     this.rcl.close();
     this.rclnodejs.close();
+    joined.delete(this.options);
   }
 }
 
@@ -104,7 +113,7 @@ export function rclNodeName({ name }: NodeOptions): string {
 
 function checkOneEnclave({ domain, security }: NodeOptions): void {
   const folderOf = ({ keystore, enclave }: NodeOptions['security']): string => resolve(keystore, `enclaves${enclave}`);
-  for (const { options: other } of openNodes) {
+  for (const other of joined) {
     if (other.domain !== domain || folderOf(other.security) === folderOf(security)) continue;
     const why = `would get the permissions of ${other.security.enclave}, which this process has opened`;
     throw new InterlockError('usage', `${security.enclave} ${why}. Run it in a process of its own.`);

@@ -11,7 +11,7 @@ const LINGER_MS = 500;
 const POLL_MS = 5;
 
 /** A node's publishers, and everyone else's. */
-export class Publishers {
+export class NodePublishers {
   readonly #open = new Set<Opened<RclPublisher>>();
   readonly #own: OwnEndpoints;
 
@@ -23,6 +23,7 @@ export class Publishers {
     const { rcl, rclnodejs, options } = this.node;
     const type = typeSupportOf('message', shape.name);
     const encode = encoderOf(shape);
+    // rclnodejs cannot set a lease.
     const hasLease = qos.leaseMs !== undefined;
     const publisher = this.node.open(
       `publish ${topic}`,

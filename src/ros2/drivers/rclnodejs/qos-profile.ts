@@ -1,5 +1,5 @@
 import type { Peer, Qos } from '../driver.js';
-import { millisecondsOf, nanosecondsOf } from '../time.js';
+import { toMilliseconds, toNanoseconds } from '../time.js';
 
 /** The members of `rmw_qos_profile_t` that the driver sets. */
 export interface QosProfile {
@@ -26,7 +26,7 @@ export const DEFAULT_PROFILE = profileOf({ reliable: true, latched: false, depth
 
 /** `extraNs` is added to the lease, if there is one. */
 export function profileOf({ reliable, latched, depth, leaseMs }: Qos, extraNs = 0): QosProfile {
-  const leaseNs = leaseMs === undefined ? 0 : Number(nanosecondsOf(leaseMs)) + extraNs;
+  const leaseNs = leaseMs === undefined ? 0 : Number(toNanoseconds(leaseMs)) + extraNs;
   return {
     history: KEEP_LAST,
     depth,
@@ -46,7 +46,7 @@ export interface GraphProfile {
 
 export function peerOf(type: string, profile: GraphProfile): Peer {
   const { seconds, nanoseconds } = profile.liveliness_lease_duration;
-  const leaseMs = Number(seconds) * 1000 + millisecondsOf(BigInt(nanoseconds));
+  const leaseMs = Number(seconds) * 1000 + toMilliseconds(BigInt(nanoseconds));
   return {
     type,
     reliable: profile.reliability === RELIABLE,

@@ -8,7 +8,7 @@ import koffi, { type LibraryHandle } from 'koffi';
 import { InterlockError } from '../../../core/errors.js';
 import type { Endpoint, NodeOptions } from '../driver.js';
 import { MALFORMED } from '../limits.js';
-import { millisecondsOf } from '../time.js';
+import { toMilliseconds } from '../time.js';
 import { DEFAULT_PROFILE, type QosProfile } from './qos-profile.js';
 
 /** More bytes than any struct here takes in any distribution, so that members which are not used go undeclared. */
@@ -60,7 +60,6 @@ const AT = {
 };
 
 const OK = 0;
-const LOG_SEVERITY_WARN = 30;
 const EVENT_LIVELINESS_CHANGED = 1;
 const ENTITY_KINDS = ['publisher', 'subscription', 'service', 'client'] as const;
 type EntityKind = (typeof ENTITY_KINDS)[number];
@@ -103,8 +102,6 @@ const PROTOTYPES = [
   'int rmw_deserialize(void *serialized, void *type, void *message)',
   'uint64 rmw_get_implementation_identifier()',
   'rcl_allocator rcutils_get_default_allocator()',
-  'int rcutils_logging_initialize()',
-  'void rcutils_logging_set_default_logger_level(int)',
   'bool rcutils_error_is_set()',
   'rcl_opaque rcutils_get_error_string()',
   'void rcutils_reset_error()',
@@ -276,7 +273,7 @@ export interface RclClient extends Endpoint {
 function takenInfo(result: number): TakenInfo | undefined {
   if (result !== OK) return undefined;
   return {
-    sentAt: millisecondsOf(info.readBigInt64LE(AT.requestTime)),
+    sentAt: toMilliseconds(info.readBigInt64LE(AT.requestTime)),
     sequence: info.readBigInt64LE(AT.sequence),
     requestId: Buffer.from(info.subarray(AT.requestId, SERVICE_INFO.size)),
     isWhole: !c.rcutils_error_is_set(),
@@ -290,7 +287,7 @@ function takeSerialized(subscription: Buffer): ReturnType<RclSubscription['take'
   }
   return {
     cdr: incomingCdr(),
-    sentAt: millisecondsOf(info.readBigInt64LE(AT.messageTime)),
+    sentAt: toMilliseconds(info.readBigInt64LE(AT.messageTime)),
     writer: info.toString('hex', AT.gid, MESSAGE_INFO.size),
   };
 }
@@ -306,8 +303,6 @@ export class RclNode {
   readonly #node = Buffer.alloc(ROOM);
 
   constructor({ name, namespace, domain, security }: NodeOptions) {
-    c.rcutils_logging_initialize();
-    c.rcutils_logging_set_default_logger_level(LOG_SEVERITY_WARN);
     const options = Buffer.alloc(ROOM);
     const argv = ['--ros-args', '--enclave', security.enclave];
     check(c.rcl_init_options_init(options, c.rcutils_get_default_allocator()));

@@ -12,7 +12,7 @@ export type ReadCheck = (topic: string) => void;
  * The documents are read once, as DDS reads them, and DDS remains what enforces them.
  */
 export function readCheckOf({ domain, security: { keystore, enclave } }: NodeOptions): ReadCheck {
-  const path = (name: string) => join(keystore, 'enclaves', enclave, name);
+  const path = (name: string): string => join(keystore, 'enclaves', enclave, name);
   const { subject } = parseCertificate(readBounded(path('cert.pem')), path('cert.pem'));
   const permissions = readPermissions(path('permissions.p7s'));
   const governance = readGovernance(path('governance.p7s'));

@@ -32,7 +32,7 @@ interface Reader {
  * Under DDS Security, Fast DDS sends latched messages only to the first of a participant's readers of a topic. So there,
  * subscriptions with the same QoS share one reader, which is made anew when a newcomer needs the latched messages.
  */
-export class Subscriptions {
+export class NodeSubscriptions {
   readonly #shared = new Map<string, Reader>();
   readonly #own: OwnEndpoints;
   readonly #checkRead: ReadCheck | undefined;

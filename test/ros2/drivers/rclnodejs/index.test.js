@@ -6,7 +6,7 @@ import { profileOf } from '../../../../dist/ros2/drivers/rclnodejs/qos-profile.j
 import { messageShape } from '../../../../dist/ros2/interfaces.js';
 import { until } from '../../../support/process.js';
 import { EXAMPLES, emptyTrajectory } from '../support/examples.js';
-import { collect, echoed, RELIABLE, STRING, securedNetwork } from '../support/network.js';
+import { collect, DOMAIN, echoed, RELIABLE, STRING, securedNetwork } from '../support/network.js';
 
 /** The driver's modules load only where ROS 2 is sourced. */
 const load = (name) => import(`../../../../dist/ros2/drivers/rclnodejs/${name}.js`);
@@ -99,6 +99,28 @@ describe('rclnodejs driver', () => {
 
   it('refuses a second enclave in one process', async () => {
     await assert.rejects(network.open('rclnodejs', 'limited'), /\/limited would get the permissions of \/local/);
+  });
+
+  it('refuses a second enclave while the first is still being opened', async () => {
+    const first = network.open('rclnodejs', 'local', { domain: DOMAIN + 1 });
+    const second = network.open('rclnodejs', 'limited', { domain: DOMAIN + 1 });
+    // The keystore grants nothing in that domain, so the first is refused too, but later.
+    await Promise.all([
+      assert.rejects(first, /cannot join/),
+      assert.rejects(second, /\/limited would get the permissions of \/local/),
+    ]);
+  });
+
+  it('can still publish after Ctrl-C', async () => {
+    function stopOnCtrlC(driver) {
+      const publisher = driver.publisher('/last', 'std_msgs/msg/String', { reliable: true, latched: true, depth: 1 });
+      process.once('SIGINT', () => setImmediate(() => publisher.publish({ data: 'stop' })));
+      process.kill(process.pid, 'SIGINT');
+    }
+    const seen = collect(driver, '/last', STRING, { latched: true });
+    const peer = network.run('rclnodejs', stopOnCtrlC);
+    await until(() => seen.messages.length).finally(() => peer.stop('SIGKILL'));
+    assert.deepEqual(seen.messages, [{ data: 'stop' }]);
   });
 
   it('carries a type that was built after rclnodejs was', async () => {
