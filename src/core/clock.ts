@@ -7,7 +7,7 @@ export interface Clock {
 
 export const systemClock: Clock = { now: () => Date.now(), elapsed: () => performance.now() };
 
-/** A token bucket. */
+/** Allows `perSecond` of something on average, and up to `burst` at once. */
 export class TokenBucket {
   #tokens: number;
   #at: number;
@@ -40,6 +40,7 @@ export class TokenBucket {
   }
 }
 
+/** A smaller step of the clock, or a shorter pause of the process, is ordinary. */
 const STEP_MS = 1000;
 
 /** Notices, between two calls, that the clock was stepped or that the process did not run. */
@@ -48,20 +49,25 @@ export class ClockWatch {
   #elapsed: number;
 
   constructor(private readonly clock: Clock) {
-    [this.#now, this.#elapsed] = [clock.now(), clock.elapsed()];
+    this.#now = clock.now();
+    this.#elapsed = clock.elapsed();
   }
 
   anomaly(): { event: 'clock_stepped' | 'process_stalled'; detail: string } | undefined {
-    const [now, elapsed] = [this.clock.now(), this.clock.elapsed()];
+    const now = this.clock.now();
+    const elapsed = this.clock.elapsed();
     const gap = Math.round(elapsed - this.#elapsed);
     const step = now - this.#now - gap;
-    [this.#now, this.#elapsed] = [now, elapsed];
+    this.#now = now;
+    this.#elapsed = elapsed;
     if (Math.abs(step) > STEP_MS) return { event: 'clock_stepped', detail: `the clock was stepped by ${step} ms` };
     return gap > STEP_MS ? { event: 'process_stalled', detail: `the process did not run for ${gap} ms` } : undefined;
   }
 }
 
+/** A longer gap between two ticks is a stall. */
 const STALL_MS = 250;
+/** For this long after a stall, what is read may still have waited through it. */
 const DRAIN_MS = 100;
 
 /** What waited in a queue while the process did not run may be as old as the stall, whenever it is read. */

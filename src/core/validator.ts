@@ -1,4 +1,4 @@
-import { type Static, type TProperties, type TSchema, type TUnsafe, Type } from '@sinclair/typebox';
+import { type Static, type TObject, type TProperties, type TSchema, type TUnsafe, Type } from '@sinclair/typebox';
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 
 /** Something wrong in a document, and where. */
@@ -7,10 +7,12 @@ export interface Problem {
   message: string;
 }
 
-export const closed = <P extends TProperties>(properties: P, options: object = {}) =>
+/** An object that has no other keys than these. */
+export const closed = <P extends TProperties>(properties: P, options: object = {}): TObject<P> =>
   Type.Object(properties, { additionalProperties: false, ...options });
 
-export const choice = <const V extends string>(values: readonly V[], options: object = {}) =>
+/** One of these strings. */
+export const choice = <const V extends string>(values: readonly V[], options: object = {}): TUnsafe<V> =>
   Type.Unsafe<V>({ type: 'string', enum: values, ...options });
 
 /** An object with any keys. `Type.Record` matches keys by a pattern, which leaves one that holds a newline unchecked. */

@@ -1,3 +1,4 @@
+// What `interlock policy test` and `interlock policy replay` read from files.
 import { statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { InterlockError, messageOf } from '../core/errors.js';
@@ -26,12 +27,12 @@ export function testPolicy(policy: Policy, casesFile: string): CaseResult[] {
   file.refuse(problemsIn(file.value, CasesSchema));
   const { defaults, cases } = file.value as Cases;
   return cases.map((given, index) => {
-    const at = (message: string) => file.describe({ path: ['cases', index], message });
+    const located = (message: string): string => file.describe({ path: ['cases', index], message });
     try {
       const failure = runCase(policy, given, defaults);
-      return { name: given.name, passed: !failure, failure: failure && at(failure) };
+      return { name: given.name, passed: !failure, failure: failure && located(failure) };
     } catch (error) {
-      throw new InterlockError('unreadable', at(messageOf(error)));
+      throw new InterlockError('unreadable', located(messageOf(error)));
     }
   });
 }
@@ -40,14 +41,17 @@ export function testPolicy(policy: Policy, casesFile: string): CaseResult[] {
 export async function replayPolicy(dir: string, candidate: Policy, source?: string): Promise<Comparison> {
   if (!source) return replayOwnLog(dir, candidate);
   if (!isBag(source)) return replayExport(source, candidate);
-  const { manifest } = (await import('../deployment/bundles/read.js')).readBundle(dir);
+  const { readBundle } = await import('../deployment/bundles/read.js');
+  const { replayBag } = await import('../ros2/bags/replay.js');
+  const { manifest } = readBundle(dir);
   const { policy, problems } = compilePolicy(manifest, await new Domains({ dir }).for(manifest));
   if (problems[0]) throw new InterlockError('unreadable', `the active bundle does not compile: ${problems[0].message}`);
-  return (await import('../ros2/bags/replay.js')).replayBag(source, policy, candidate);
+  return replayBag(source, policy, candidate);
 }
 
 async function replayOwnLog(dir: string, candidate: Policy): Promise<Comparison> {
-  const log = (await import('../deployment/log-export.js')).openLog(dir);
+  const { openLog } = await import('../deployment/log-export.js');
+  const log = openLog(dir);
   try {
     const { first, last } = log.range();
     return replayLines(layout.log(dir), log.lines(first, last), candidate).comparison;
@@ -62,7 +66,11 @@ function replayExport(file: string, candidate: Policy): Comparison {
   throw new InterlockError('unreadable', `${file} is empty or cut short: it does not end in a seal. ${GIVE_A_SOURCE}`);
 }
 
-function replayLines(file: string, lines: Iterable<string>, candidate: Policy) {
+function replayLines(
+  file: string,
+  lines: Iterable<string>,
+  candidate: Policy,
+): { comparison: Comparison; sealed: boolean } {
   const replay = new LogReplay(candidate);
   let number = 0;
   let sealed = false;

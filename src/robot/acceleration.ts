@@ -18,7 +18,7 @@ export const accelerationLimits: Transform = {
       apply(value, { at, previous }) {
         const wanted = value as Twist;
         const last = previous?.value as Twist | undefined;
-        // A pause earns no more than one step.
+        // After a pause, the robot may still gain only one step's worth of speed.
         const seconds = Math.min(Math.max(at - (previous?.at ?? -Infinity), 0), limits.max_step_ms) / 1000;
         const [linear, angular] = speedsOf(wanted);
         const linearNow = speedAlong(last?.linear, wanted.linear, linear);

@@ -17,8 +17,8 @@ function nearestRange(scan: LaserScan, from: number, to: number): number {
   let nearest = Number.NaN;
   for (let ray = 0; ray < ranges.length; ray++) {
     const range = ranges[ray] as number;
-    if (range >= 0 && !(range >= nearest) && angleBetween(bearingOf(scan, ray), sector.centre) <= within)
-      nearest = range;
+    const isNearer = range >= 0 && (Number.isNaN(nearest) || range < nearest);
+    if (isNearer && angleBetween(bearingOf(scan, ray), sector.centre) <= within) nearest = range;
   }
   if (Number.isNaN(nearest)) throw new Denial('scan_unknown');
   return Math.min(nearest, scan.range_max);
@@ -31,7 +31,7 @@ function lengthOf(vector: Vector3): number {
 }
 
 function inPolygon(x: number, y: number, polygon: Corner[]): boolean {
-  const isPoint = (point: number[]) => point.length === 2 && point.every(Number.isFinite);
+  const isPoint = (point: number[]): boolean => point.length === 2 && point.every(Number.isFinite);
   if (!isPoint([x, y])) throw new Denial('not_finite');
   if (polygon.length < 3 || !polygon.every(isPoint)) throw new Denial('polygon_malformed');
   return encloses(edgesOf(polygon), x, y);

@@ -1,5 +1,5 @@
 import { Denial, type Transform } from '../core/policy/extensions.js';
-import { demand, demandState, inputsOf, NUMBER, POSITIVE, TEXT } from './inputs.js';
+import { checkInput, checkStateInput, inputsOf, NUMBER, POSITIVE, TEXT } from './inputs.js';
 import { type Corner, edgesOf, encloses, POSE_SCHEMAS, type PoseMessage, planarPose, towards } from './plane.js';
 import { limited, norm, type Twist } from './twist.js';
 import { TWIST } from './type-names.js';
@@ -8,8 +8,10 @@ type Fence = { pose: string; frame: string; polygon: Corner[]; margin: number; l
 
 const CORNER = { type: 'array', items: NUMBER, minItems: 2, maxItems: 2 };
 /** From outside, the robot must head within 60 degrees of the way back, so that it cannot roam along the fence. */
-const HOMEWARD = Math.cos(Math.PI / 3);
+const MIN_CLOSING_FROM_OUTSIDE = Math.cos(Math.PI / 3);
 const TINY = 1e-9;
+/** In metres a second. A robot that is slowed in proportion never quite arrives, so this slow counts as arrived. */
+const ARRIVED_SPEED = 0.01;
 
 /** Slows the robot so that no command, held for `lookahead_ms`, takes it within `margin` of an edge. */
 export const geofence: Transform = {
@@ -26,9 +28,9 @@ export const geofence: Transform = {
   compile(inputs, stateSchemas) {
     const fence = inputs as Fence;
     const edges = edgesOf(fence.polygon);
-    demandState(fence.pose, stateSchemas, POSE_SCHEMAS);
+    checkStateInput(fence.pose, stateSchemas, POSE_SCHEMAS);
     const area = edges.reduce((sum, [[ax, ay], [bx, by]]) => sum + ax * by - bx * ay, 0);
-    demand(area !== 0, 'polygon has no area: list its corners in order around it');
+    checkInput(area !== 0, 'polygon has no area: list its corners in order around it');
     return {
       reads: [fence.pose],
       apply(value, context) {
@@ -47,18 +49,17 @@ export const geofence: Transform = {
           return { distance, closing: distance < TINY ? 0 : (dx * cos + dy * sin) / distance };
         });
 
-        // Judged a hair ahead, which settles the case of a robot exactly on an edge.
+        // The point is taken just ahead of the robot, which settles the case of a robot exactly on an edge.
         if (!encloses(edges, x + TINY * cos, y + TINY * sin)) {
           const nearest = approaches.reduce((a, b) => (b.distance < a.distance ? b : a));
-          if (nearest.closing >= HOMEWARD) return value;
+          if (nearest.closing >= MIN_CLOSING_FROM_OUTSIDE) return value;
           throw new Denial('outside_fence');
         }
         let cap = Infinity;
         for (const { distance, closing } of approaches) {
           if (closing > TINY) cap = Math.min(cap, (distance - fence.margin) / closing / (fence.lookahead_ms / 1000));
         }
-        // A robot that is slowed in proportion never quite arrives, so a crawl counts as having arrived.
-        if (cap < Math.min(0.01, norm(linear))) throw new Denial('at_fence');
+        if (cap < Math.min(ARRIVED_SPEED, norm(linear))) throw new Denial('at_fence');
         return limited(value as Twist, cap);
       },
     };

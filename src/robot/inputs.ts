@@ -11,13 +11,14 @@ export const TEXT = { type: 'string', minLength: 1 };
 export const NOT_NEGATIVE = { type: 'number', minimum: 0 };
 export const POSITIVE = { type: 'number', exclusiveMinimum: 0 };
 
-export function demand(condition: boolean, problem: string): void {
+/** Refuses a rule whose inputs fit their JSON Schema but make no sense. */
+export function checkInput(condition: boolean, problem: string): void {
   if (!condition) throw new InterlockError('usage', problem);
 }
 
 /** Checks that an input names a state of the manifest that has one of the `wanted` schemas. */
-export function demandState(name: string, stateSchemas: Readonly<Record<string, string>>, wanted: string[]): void {
-  demand(
+export function checkStateInput(name: string, stateSchemas: Readonly<Record<string, string>>, wanted: string[]): void {
+  checkInput(
     wanted.includes(stateSchemas[name] ?? ''),
     `"${name}" must be an entry under state with the schema ${wanted.join(' or ')}`,
   );

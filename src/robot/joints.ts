@@ -1,18 +1,18 @@
 import { Denial, type Transform } from '../core/policy/extensions.js';
-import { demand, demandState, inputsOf, NOT_NEGATIVE, NUMBER, POSITIVE, TEXT } from './inputs.js';
+import { checkInput, checkStateInput, inputsOf, NOT_NEGATIVE, NUMBER, POSITIVE, TEXT } from './inputs.js';
+import type { JointState } from './joint-state.js';
 import { curveBetween, type Knot, reach, slopeOf } from './spline.js';
-import { flawOf, nanosecondsOf, slowed, TRAJECTORY_SCHEMAS, trajectoryOf, type Waypoint } from './trajectory.js';
+import { flawOf, nanosecondsFromStart, slowed, TRAJECTORY_SCHEMAS, trajectoryOf, type Waypoint } from './trajectory.js';
 import { JOINT_STATE } from './type-names.js';
 
 type Limit = { min: number; max: number; velocity: number };
 type Inputs = { state: string; joints: Record<string, Limit>; start_tolerance: number; max_duration_ms: number };
-type JointState = { name: string[]; position: ArrayLike<number>; velocity: ArrayLike<number> };
 type Joint = Limit & { start: Knot };
 
 /** Allows for rounding, in radians or metres, and as a share of a speed. */
 const SLACK = 1e-9;
-/** Slowing down leaves the arm's present velocity as it is, so one try may fall short. Later tries overdo it. */
-const TRIES = [1, 1.001, 1.1, 1.5];
+/** Slowing down leaves the arm's present velocity as it is, so one try may fall short. Later tries slow by more. */
+const EXTRA_SLOWING = [1, 1.001, 1.1, 1.5];
 
 /** Denies a path that leaves the position limits, between its points too, and slows one that is too fast. */
 export const jointLimits: Transform = {
@@ -31,9 +31,9 @@ export const jointLimits: Transform = {
   }),
   compile(given, stateSchemas) {
     const inputs = given as Inputs;
-    demandState(inputs.state, stateSchemas, [JOINT_STATE]);
+    checkStateInput(inputs.state, stateSchemas, [JOINT_STATE]);
     const limits = new Map(Object.entries(inputs.joints));
-    for (const [name, { min, max }] of limits) demand(min <= max, `joints.${name}: min must not be above max`);
+    for (const [name, { min, max }] of limits) checkInput(min <= max, `joints.${name}: min must not be above max`);
     return {
       reads: [inputs.state],
       apply(value, context) {
@@ -78,33 +78,33 @@ function checkEnds(points: Waypoint[], joints: Joint[], tolerance: number): void
   if (first.positions.length === 0) throw new Denial('positions_missing');
   if (first.effort.length > 0) throw new Denial('effort_not_limited');
   if (points.at(-1)?.velocities.some((velocity) => Math.abs(velocity) > 1e-6)) throw new Denial('ends_moving');
-  const isThere = ({ start }: Joint, j: number) =>
-    Math.abs((first.positions[j] as number) - start.position) <= tolerance;
-  if (nanosecondsOf(first) === 0 && !joints.every(isThere)) throw new Denial('starts_elsewhere');
+  const isThere = ({ start }: Joint, index: number): boolean =>
+    Math.abs((first.positions[index] as number) - start.position) <= tolerance;
+  if (nanosecondsFromStart(first) === 0 && !joints.every(isThere)) throw new Denial('starts_elsewhere');
 }
 
 /** Whatever this returns has itself been measured, after any slowing and rounding. */
 function withinLimits(proposed: Waypoint[], joints: Joint[], maxDurationMs: number): Waypoint[] {
   let points = proposed;
-  for (const extra of TRIES) {
-    if (points.some((point) => !(nanosecondsOf(point) <= maxDurationMs * 1e6))) throw new Denial('too_long');
-    const haste = joints.reduce((most, joint, index) => Math.max(most, hasteOf(points, joint, index)), 1);
-    if (haste <= 1 + SLACK) return points;
-    points = slowed(points, haste * extra);
+  for (const extra of EXTRA_SLOWING) {
+    if (points.some((point) => !(nanosecondsFromStart(point) <= maxDurationMs * 1e6))) throw new Denial('too_long');
+    const overspeed = joints.reduce((most, joint, index) => Math.max(most, overspeedOf(points, joint, index)), 1);
+    if (overspeed <= 1 + SLACK) return points;
+    points = slowed(points, overspeed * extra);
   }
   throw new Denial('velocity_limit');
 }
 
 /** Follows one joint from where it is now. Gives its top speed as a multiple of the limit, and at least 1. */
-function hasteOf(points: Waypoint[], joint: Joint, index: number): number {
-  let haste = 1;
+function overspeedOf(points: Waypoint[], joint: Joint, index: number): number {
+  let overspeed = 1;
   let from = joint.start;
   let since = 0;
   for (const point of points) {
     const position = point.positions[index] as number;
     const to = { position, velocity: point.velocities[index], acceleration: point.accelerations[index] };
     if (!(position >= joint.min && position <= joint.max)) throw new Denial('position_limit');
-    const seconds = (nanosecondsOf(point) - since) / 1e9;
+    const seconds = (nanosecondsFromStart(point) - since) / 1e9;
     if (seconds > 0) {
       const curve = curveBetween(from, to, seconds);
       // A joint that is already past a limit may come back, and go no further.
@@ -113,10 +113,10 @@ function hasteOf(points: Waypoint[], joint: Joint, index: number): number {
       const room = (max - min) / 2 + SLACK;
       if (reach(curve, (min + max) / 2, room) > room) throw new Denial('overshoot');
       const top = from === joint.start ? Math.max(joint.velocity, Math.abs(from.velocity ?? 0)) : joint.velocity;
-      haste = reach(slopeOf(curve, seconds), 0, haste * top) / top;
+      overspeed = reach(slopeOf(curve, seconds), 0, overspeed * top) / top;
     }
     from = to;
-    since = nanosecondsOf(point);
+    since = nanosecondsFromStart(point);
   }
-  return haste;
+  return overspeed;
 }

@@ -36,6 +36,7 @@ export function encloses(edges: [Corner, Corner][], x: number, y: number): boole
 
 /** The vector from a point to the nearest point of an edge. */
 export function towards([[ax, ay], [bx, by]]: [Corner, Corner], x: number, y: number): Corner {
+  // An edge of no length gives NaN, which counts as its start.
   const along = ((x - ax) * (bx - ax) + (y - ay) * (by - ay)) / ((bx - ax) ** 2 + (by - ay) ** 2) || 0;
   const share = Math.min(Math.max(along, 0), 1);
   return [ax + share * (bx - ax) - x, ay + share * (by - ay) - y];

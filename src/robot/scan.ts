@@ -61,9 +61,15 @@ export function survey(scan: LaserScan, maxGap = MAX_GAP, zeroIsClear = false): 
   if (first < 0) throw new Denial('scan_unknown');
 
   const step = Math.abs(scan.angle_increment);
-  const between = (a: number, b: number) => ({ centre: bearingOf(scan, (a + b) / 2), half: ((b - a - 1) * step) / 2 });
+  // Each of these takes the rays that lie between rays `a` and `b`.
+  const between = (a: number, b: number): Sector => ({
+    centre: bearingOf(scan, (a + b) / 2),
+    half: ((b - a - 1) * step) / 2,
+  });
   const gaps: Sector[] = [];
-  const addGap = (a: number, b: number) => (b - a - 1) * step > maxGap && gaps.push(between(a, b));
+  const addGap = (a: number, b: number): void => {
+    if ((b - a - 1) * step > maxGap) gaps.push(between(a, b));
+  };
   let last = first;
   for (let ray = first + 1; ray < ranges.length; ray++) {
     if (Number.isNaN(ranges[ray])) continue;

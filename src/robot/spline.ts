@@ -32,7 +32,7 @@ export function slopeOf(curve: number[], seconds: number): number[] {
 
 /**
  * The greater of `floor` and the furthest that the curve gets from `centre`; never less than the truth. A curve stays
- * among its control points, so most are settled at a glance, and the rest are halved until the bound is tight.
+ * among its control points, which is enough for most. The rest are halved until the bound is tight.
  */
 export function reach(curve: number[], centre: number, floor: number, depth = 16): number {
   let bound = 0;

@@ -10,7 +10,7 @@ export type Trajectory = { header: { stamp: Time; frame_id: string }; joint_name
 
 const LISTS = ['positions', 'velocities', 'accelerations', 'effort'] as const;
 
-export const nanosecondsOf = ({ time_from_start: time }: Waypoint): number => time.sec * 1e9 + time.nanosec;
+export const nanosecondsFromStart = ({ time_from_start: time }: Waypoint): number => time.sec * 1e9 + time.nanosec;
 
 /** The trajectory of a value of one of `TRAJECTORY_SCHEMAS`. */
 export const trajectoryOf = (value: JsonObject): Trajectory => (value.trajectory ?? value) as Trajectory;
@@ -21,14 +21,15 @@ export function flawOf({ joint_names: names, points }: Trajectory): string | und
   const [first] = points;
   if (!first) return undefined;
   for (const list of LISTS) {
-    const length = first[list].length && names.length;
+    // Every point has each list for all the joints, or no point has it.
+    const length = first[list].length > 0 ? names.length : 0;
     if (points.some((point) => point[list].length !== length)) return 'ragged_points';
   }
   if (first.positions.length > 0 && first.accelerations.length > first.velocities.length) return 'ragged_points';
   let before = -1;
   for (const point of points) {
-    if (nanosecondsOf(point) <= before || point.time_from_start.nanosec >= 1e9) return 'time_not_increasing';
-    before = nanosecondsOf(point);
+    if (nanosecondsFromStart(point) <= before || point.time_from_start.nanosec >= 1e9) return 'time_not_increasing';
+    before = nanosecondsFromStart(point);
   }
   return undefined;
 }
@@ -44,8 +45,8 @@ export function slowed(points: Waypoint[], factor: number): Waypoint[] {
   let before = 0;
   let time = 0;
   return points.map((point) => {
-    time += Math.ceil((nanosecondsOf(point) - before) * factor - 1e-3);
-    before = nanosecondsOf(point);
+    time += Math.ceil((nanosecondsFromStart(point) - before) * factor - 1e-3);
+    before = nanosecondsFromStart(point);
     return {
       ...point,
       velocities: point.velocities.map((velocity) => velocity / factor),

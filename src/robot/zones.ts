@@ -1,5 +1,5 @@
 import { Denial, type Transform } from '../core/policy/extensions.js';
-import { demand, demandState, inputsOf, NOT_NEGATIVE, NUMBER, POSITIVE, TEXT } from './inputs.js';
+import { checkInput, checkStateInput, inputsOf, NOT_NEGATIVE, NUMBER, POSITIVE, TEXT } from './inputs.js';
 import { bearingOf, type LaserScan, MAX_GAP, overlap, perScan, survey } from './scan.js';
 import { limited, type Twist } from './twist.js';
 import { LASER_SCAN, TWIST } from './type-names.js';
@@ -38,8 +38,8 @@ export const scanZones: Transform = {
   compile(inputs, stateSchemas) {
     const zones = inputs as Zones;
     const { radius, mount } = zones;
-    demandState(zones.scan, stateSchemas, [LASER_SCAN]);
-    demand(zones.slow >= zones.stop, 'slow must be at least stop: the slow zone lies beyond the stop zone');
+    checkStateInput(zones.scan, stateSchemas, [LASER_SCAN]);
+    checkInput(zones.slow >= zones.stop, 'slow must be at least stop: the slow zone lies beyond the stop zone');
     const look = perScan((scan) => {
       const seen = survey(scan, zones.max_gap, zones.zero_is_clear);
       return { ...seen, obstacles: obstaclesOf(scan, seen.ranges, zones) };
@@ -73,7 +73,7 @@ type Point = { x: number; y: number };
 function obstaclesOf(scan: LaserScan, ranges: Float64Array, { radius, slow, mount }: Zones): Point[] {
   const reach = radius + slow + Math.hypot(mount.x, mount.y);
   const points: Point[] = [];
-  const add = (ray: number, range: number) => {
+  const add = (ray: number, range: number): void => {
     const angle = mount.yaw + bearingOf(scan, ray) * (mount.upside_down ? -1 : 1);
     points.push({ x: mount.x + range * Math.cos(angle), y: mount.y + range * Math.sin(angle) });
   };

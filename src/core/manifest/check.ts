@@ -15,16 +15,18 @@ function* declared(path: Problem['path'], name: string, section: string, names: 
   if (!names.includes(name)) yield { path, message: `"${name}" is not in ${section}, which has ${names.join(', ')}` };
 }
 
-/** Every object seems to have an entry of such a name, as `constructor`. */
+/** A name such as `constructor` is inherited by every object, so a lookup of it would always succeed. */
 function* reserved(manifest: Manifest): Generator<Problem> {
   for (const section of ['isolation', 'proposers', 'state', 'actions'] as const) {
-    for (const name of Object.keys(manifest[section]))
+    for (const name of Object.keys(manifest[section])) {
       if (name in {}) yield { path: [section, name], message: 'this name is reserved; choose another' };
+    }
   }
 }
 
 function* references(manifest: Manifest): Generator<Problem> {
-  const [isolations, kinds] = [Object.keys(manifest.isolation), Object.keys(manifest.actions)];
+  const isolations = Object.keys(manifest.isolation);
+  const kinds = Object.keys(manifest.actions);
   const { isolation } = manifest.runtime;
   if (isolation) yield* declared(['runtime', 'isolation'], isolation, 'isolation', isolations);
   for (const [id, proposer] of Object.entries(manifest.proposers)) {
@@ -65,16 +67,16 @@ function* boundaries({ actions, execution_boundaries: all }: Manifest): Generato
 function* rules({ actions }: Manifest): Generator<Problem> {
   for (const [kind, action] of Object.entries(actions)) {
     const ids = new Set<string>();
-    let last: Rule | undefined;
+    let finalRule: Rule | undefined;
     for (const [index, rule] of action.rules.entries()) {
       const problem = (message: string): Problem => ({ path: ['actions', kind, 'rules', index], message });
       const replacements = [rule.transform, rule.value].filter((part) => part !== undefined).length;
       if (ids.has(rule.id)) yield problem(`the id "${rule.id}" is used twice`);
-      if (last) yield problem(`it can never run, because "${last.id}" always ends the rules; move it up`);
+      if (finalRule) yield problem(`it can never run, because "${finalRule.id}" always ends the rules; move it up`);
       if (rule.verdict === 'replace' && replacements !== 1) yield problem('a replace needs a transform or a value');
       if (rule.verdict !== 'replace' && replacements > 0) yield problem('only a replace takes a transform or a value');
       if (rule.inputs && !rule.transform) yield problem('only a transform takes inputs');
-      if ((rule.when ?? true) === true && ['allow', 'deny'].includes(rule.verdict)) last ??= rule;
+      if ((rule.when ?? true) === true && ['allow', 'deny'].includes(rule.verdict)) finalRule ??= rule;
       ids.add(rule.id);
     }
   }

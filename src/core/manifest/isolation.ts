@@ -5,7 +5,9 @@ import type { Manifest } from './schema.js';
 /** Credentials are identity: whoever shares them with another party is that party. */
 export function* isolationProblems(manifest: Manifest): Generator<Problem> {
   const holders = new Map<string, string>();
-  const hold = (credentials: string | undefined, holder: string) => credentials && holders.set(credentials, holder);
+  const hold = (credentials: string | undefined, holder: string): void => {
+    if (credentials) holders.set(credentials, holder);
+  };
   hold(manifest.runtime.identity, 'the runtime');
   hold(manifest.isolation[manifest.runtime.isolation ?? '']?.credentials, 'the runtime');
   for (const { adapter } of manifest.execution_boundaries) {
@@ -22,7 +24,7 @@ export function* isolationProblems(manifest: Manifest): Generator<Problem> {
   }
 }
 
-/** Isolation entries that draw no boundary, or one wider than the trust that they stand for. */
+/** Warns of an isolation entry that repeats another, or that several tenants or effect tiers share. */
 export function* isolationWarnings(manifest: Manifest): Generator<Problem> {
   const seen = new Map<string, string>();
   for (const [name, { compute, credentials, secret_store }] of Object.entries(manifest.isolation)) {

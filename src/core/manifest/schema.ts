@@ -1,16 +1,16 @@
-import { type Static, type TSchema, Type } from '@sinclair/typebox';
+import { type Static, type TInteger, type TSchema, type TUnsafe, Type } from '@sinclair/typebox';
 import type { Json, JsonObject } from '../protocol/canonical.js';
 import { choice, closed } from '../validator.js';
 
-// A property with a default may be left out of the file. Its type describes the manifest once defaults are applied.
-const named = <T extends TSchema>(item: T, names: TSchema, options: object = {}) =>
-  Type.Unsafe<Record<string, Static<T>>>({
+/** A map whose keys must fit `names`. */
+const named = <T extends TSchema>(item: T, names: TSchema, options: object = {}): TUnsafe<Record<string, Static<T>>> =>
+  Type.Unsafe({
     type: 'object',
     propertyNames: names,
     additionalProperties: item,
     ...options,
   });
-const millis = (maximum: number, options: object = {}) => Type.Integer({ minimum: 1, maximum, ...options });
+const millis = (maximum: number, options: object = {}): TInteger => Type.Integer({ minimum: 1, maximum, ...options });
 
 const DAY = 86_400_000;
 const Name = Type.String({ pattern: '^[A-Za-z][A-Za-z0-9_]{0,63}$' });
@@ -103,6 +103,7 @@ const Boundary = closed({
   ),
 });
 
+/** A property with a default may be left out of the file. The types describe a manifest once defaults are applied. */
 export const ManifestSchema = closed(
   {
     schema_version: Type.Literal(1),

@@ -10,8 +10,8 @@ function allFinite(value: Json): boolean {
 }
 
 /**
- * The floor under every schema. It sees a proposal before any rule does, so a clamp cannot launder a NaN. One in an
- * `allow_nan` field passes, because normalising has made it text.
+ * Applies to every schema. It sees a proposal before any rule does, so a clamp cannot turn a NaN into a number. One in
+ * an `allow_nan` field passes, because normalising has made it text.
  */
 export const finite: SchemaValidator = {
   id: 'builtin.finite',

@@ -1,7 +1,7 @@
 // The cases of `interlock policy test`.
 import { type Static, Type } from '@sinclair/typebox';
 import { choice, closed, mapOf } from '../validator.js';
-import { describeDecision } from './comparison.js';
+import { describeVerdict } from './comparison.js';
 import type { Policy } from './compile.js';
 import { checkName, type PolicyAnswer, PolicyRun, type Stamps } from './run.js';
 
@@ -56,7 +56,7 @@ export function runCase(policy: Policy, given: Case, defaults: Cases['defaults']
 
   const mismatch = mismatchOf(expect, answer);
   if (!mismatch) return undefined;
-  const failure = `${mismatch}; the decision is ${describeDecision(answer)}`;
+  const failure = `${mismatch}; the decision is ${describeVerdict(answer)}`;
   return answer.detail ? `${failure}: ${answer.detail}` : failure;
 }
 

@@ -36,14 +36,14 @@ export class Comparison {
     const sameOutcome = before.verdict === after.verdict && before.reason === after.reason;
     if (sameOutcome && sameValue(before.authorized, after.authorized)) return;
     this.changed++;
-    const transition = `${before.verdict} -> ${describeDecision(after)}`;
+    const transition = `${before.verdict} -> ${describeVerdict(after)}`;
     this.transitions[transition] = (this.transitions[transition] ?? 0) + 1;
     if (this.examples.length < MAX_EXAMPLES) this.examples.push(pair);
   }
 }
 
 /** For example `deny (policy: denied, rule estop)`. */
-export function describeDecision({ verdict, reason, rule }: ReplayedDecision): string {
+export function describeVerdict({ verdict, reason, rule }: ReplayedDecision): string {
   return rule ? `${verdict} (${reason}, rule ${rule})` : `${verdict} (${reason})`;
 }
 

@@ -8,8 +8,8 @@ import { checkNanField, stepSeeingNaN, validatorSeeingNaN } from './allow-nan.js
 import { finite, rateLimit } from './builtins.js';
 import { type Condition, Conditions } from './conditions.js';
 import type { PolicyExtensions, Schema, SchemaValidator, Step, Transform } from './extensions.js';
+import { FaultError } from './fault-error.js';
 import { normalizer, SchemaError, stateCopier } from './normalize.js';
-import { FaultError } from './readings.js';
 import { checkNesting } from './shape.js';
 
 /** How a `replace` rule was resolved, as each decision records it (INV-PEB-9). */
@@ -39,6 +39,7 @@ export interface CompiledAction extends Omit<Action, 'rules'> {
   reads: string[];
   /** Throws a SchemaError, or `FaultError` if the result would be over `MAX_ACTION_BYTES`. */
   normalize(value: unknown): JsonObject;
+  /** Converts a normalised value to the types that conditions work on. */
   view(value: JsonObject): unknown;
 }
 
@@ -47,7 +48,7 @@ export interface CompiledState {
   definition: Schema;
   /** The top-level fields that any rule reads; undefined if one takes the whole message. */
   fields: string[] | undefined;
-  /** The value may lack the other fields. */
+  /** Converts a message to the types that conditions work on. It may lack the fields that no rule reads. */
   view(value: unknown): unknown;
   /** Copies a message that no driver has checked, and fills in what it leaves out. Throws a SchemaError. */
   copy(message: unknown): Record<string, unknown>;
@@ -58,10 +59,12 @@ export interface Policy {
   manifest: Manifest;
   actions: Map<string, CompiledAction>;
   state: Map<string, CompiledState>;
+  /** The class of a condition's `state` variable. */
   State: new () => object;
 }
 
-type Attempt = <T>(path: Problem['path'], work: () => T) => T | undefined;
+/** Gives the result of the work. If that throws, it notes a problem at this path and gives nothing. */
+type OrReport = <T>(path: Problem['path'], work: () => T) => T | undefined;
 
 /** The policy is usable only if there are no problems. Safe actions in it are normalised. */
 export function compilePolicy(
@@ -69,7 +72,7 @@ export function compilePolicy(
   domains: PolicyExtensions[],
 ): { policy: Policy; problems: Problem[] } {
   const problems: Problem[] = [];
-  const attempt: Attempt = (path, work) => {
+  const orReport: OrReport = (path, work) => {
     try {
       return work();
     } catch (error) {
@@ -77,12 +80,13 @@ export function compilePolicy(
       return undefined;
     }
   };
-  const resolve = (section: 'actions' | 'state') =>
+  const schemasOf = (section: 'actions' | 'state'): (readonly [string, Schema])[] =>
     Object.entries(manifest[section]).flatMap(([name, { schema }]) => {
-      const definition = attempt([section, name, 'schema'], () => schemaNamed(schema, domains));
+      const definition = orReport([section, name, 'schema'], () => schemaNamed(schema, domains));
       return definition ? [[name, definition] as const] : [];
     });
-  const [actions, state] = [resolve('actions'), resolve('state')];
+  const actions = schemasOf('actions');
+  const state = schemasOf('state');
   const conditions = new Conditions(
     actions.map(([, { shape }]) => shape),
     Object.fromEntries(state.map(([name, { shape }]) => [name, shape])),
@@ -90,7 +94,7 @@ export function compilePolicy(
   );
   const policy: Policy = { manifest, actions: new Map(), state: new Map(), State: conditions.State };
   for (const [kind, definition] of actions) {
-    policy.actions.set(kind, compileAction(kind, definition, { manifest, domains, conditions, attempt }));
+    policy.actions.set(kind, compileAction(kind, definition, { manifest, domains, conditions, orReport }));
   }
   const rules = [...policy.actions.values()].flatMap(({ rules }) => rules);
   for (const [name, definition] of state) {
@@ -129,22 +133,23 @@ interface Compiler {
   manifest: Manifest;
   domains: PolicyExtensions[];
   conditions: Conditions;
-  attempt: Attempt;
+  orReport: OrReport;
 }
 
 function compileAction(kind: string, definition: Schema, compiler: Compiler): CompiledAction {
-  const { manifest, domains, conditions, attempt } = compiler;
+  const { manifest, domains, conditions, orReport } = compiler;
   const action = manifest.actions[kind] as Action;
   const { allow_nan: allowNan } = action;
   for (const [index, path] of allowNan?.entries() ?? []) {
-    attempt(['actions', kind, 'allow_nan', index], () => checkNanField(definition.shape, path));
+    orReport(['actions', kind, 'allow_nan', index], () => checkNanField(definition.shape, path));
   }
   const normalize = normalizer(definition.shape, { allowNan, maxBytes: MAX_ACTION_BYTES });
   const claiming = domains
     .flatMap(({ validators }) => validators ?? [])
     .filter((validator) => validator.claims(kind, action.schema));
   const validators = [finite, ...claiming.map((validator) => validatorSeeingNaN(validator, allowNan))];
-  const constant = (value: JsonObject): JsonObject => {
+  // A value in the manifest is checked as an authorized one is.
+  const checkedValue = (value: JsonObject): JsonObject => {
     const normal = normalize(value);
     for (const validator of validators) {
       const problem = validator.validate(normal);
@@ -154,14 +159,15 @@ function compileAction(kind: string, definition: Schema, compiler: Compiler): Co
   };
 
   const rules = action.rules.map((rule, index): CompiledRule => {
-    const at = (key: string) => ['actions', kind, 'rules', index, key];
+    const pathTo = (key: string): Problem['path'] => ['actions', kind, 'rules', index, key];
     const { when, transform, value } = rule;
     const compiled: CompiledRule = { ...rule };
-    if (when !== undefined)
-      compiled.condition = attempt(at('when'), () => conditions.compile(`${when}`, definition.shape));
-    if (transform) compiled.replacement = attempt(at('transform'), () => compileTransform(rule, action, compiler));
+    if (when !== undefined) {
+      compiled.condition = orReport(pathTo('when'), () => conditions.compile(`${when}`, definition.shape));
+    }
+    if (transform) compiled.replacement = orReport(pathTo('transform'), () => compileTransform(rule, action, compiler));
     if (value) {
-      const normal = attempt(at('value'), () => constant(value)) as JsonObject;
+      const normal = orReport(pathTo('value'), () => checkedValue(value)) as JsonObject;
       compiled.replacement = { step: { apply: () => normal }, resolved: { rule: rule.id } };
     }
     return compiled;
@@ -170,7 +176,8 @@ function compileAction(kind: string, definition: Schema, compiler: Compiler): Co
   const reads = rules.flatMap(({ condition, replacement }) => [condition?.reads ?? [], replacement?.step.reads ?? []]);
   return {
     ...action,
-    safe_action: safe && attempt(['actions', kind, 'safe_action'], () => ({ ...safe, value: constant(safe.value) })),
+    safe_action:
+      safe && orReport(['actions', kind, 'safe_action'], () => ({ ...safe, value: checkedValue(safe.value) })),
     kind,
     target: targetName(boundaryOf(manifest, kind)),
     definition,
@@ -194,6 +201,7 @@ function compileTransform(rule: Rule, action: Action, { manifest, domains }: Com
   const effective: Record<string, Json> = structuredClone(requested);
   const [problem] = problemsIn(effective, transform.inputs);
   if (problem) throw new Error(`${['inputs', ...problem.path].join('.')}: ${problem.message}`);
+  // An action's `constraints` cap the inputs of the same name.
   for (const [name, cap] of Object.entries(action.constraints)) {
     const input = effective[name];
     if (typeof input === 'number') effective[name] = Math.min(input, cap);

@@ -9,7 +9,10 @@ export interface Schema {
    * of the matching rules, and they become the envelope's scope.
    */
   resources?(value: JsonObject): string[];
-  /** For a state of which each publisher gives a part: the whole, from the newest part on. Without it, each publisher's value is judged. */
+  /**
+   * For a state of which each publisher gives a part: makes the whole from the parts, of which the newest comes first.
+   * Without it, each publisher's value is judged.
+   */
   join?(values: unknown[]): unknown;
   /**
    * A value says what to do now, as a velocity does, and not what to do in turn, as a path does. When the rules come to

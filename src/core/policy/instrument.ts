@@ -1,6 +1,8 @@
 // Writes a condition out again from its syntax tree, with the functions of checks.ts around operands that need them:
 //   state.scan.ranges.exists(r, r < action.limit)  becomes
 //   _loop(state.scan.ranges, 6.0).exists(r, (_not_nan(r) < _float32(_not_nan(action.limit))))
+// The tree is only read, and the result is parsed as any other text. cel-js is pinned, because a release with a new
+// loop or operator would need a case here. test/core/policy/cel-js.test.js lists what is assumed of it.
 import { isDeepStrictEqual } from 'node:util';
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { atFloat32Precision } from './float32.js';
@@ -22,7 +24,7 @@ interface Context {
   inLoop: boolean;
 }
 
-const LOOPS = ['all', 'exists', 'exists_one', 'map', 'filter'];
+export const LOOPS = ['all', 'exists', 'exists_one', 'map', 'filter'];
 /** The standard functions that would turn a NaN into something else, or into an error that `||` can swallow. */
 const CONVERSIONS = ['int', 'uint', 'string'];
 const LITERAL_SHAPES: Record<string, Shape> = {
@@ -50,7 +52,7 @@ export function memberNameOf(node: ASTNode): string | undefined {
 }
 
 function write(node: ASTNode, context: Context): Term {
-  const each = (child: ASTNode) => write(child, context);
+  const each = (child: ASTNode): Term => write(child, context);
   switch (node.op) {
     case 'value': {
       const text = node.input.slice(node.start, node.end);
@@ -94,7 +96,7 @@ function write(node: ASTNode, context: Context): Term {
 }
 
 function binary(op: string, left: Term, right: Term, context: Context): Term {
-  const join = (a: Term, b: Term) => `(${a.text} ${op} ${b.text})`;
+  const join = (a: Term, b: Term): string => `(${a.text} ${op} ${b.text})`;
   switch (op) {
     case '<':
     case '<=':
@@ -125,8 +127,8 @@ function call(name: string, given: Term[], context: Context): Term {
   const [first] = given;
   // Its argument is a path, not a value.
   if (name === 'has') return { text: `has(${first?.text})` };
-  const paid = given.map((term) => scanned(term, context, name));
-  const text = `${name}(${textsOf(CONVERSIONS.includes(name) ? paid.map(notNaN) : paid)})`;
+  const metered = given.map((term) => scanned(term, context, name));
+  const text = `${name}(${textsOf(CONVERSIONS.includes(name) ? metered.map(notNaN) : metered)})`;
   const unchanged = name === 'dyn' || (name === 'double' && first?.shape?.type === 'float32');
   return { text, shape: unchanged ? first?.shape : undefined };
 }
@@ -136,7 +138,7 @@ function method(node: ASTNode & { op: 'rcall' }, context: Context): Term {
   const receiver = write(receiverNode, context);
   const [variableNode, ...rest] = given;
   const variable = variableNode?.args as string;
-  const within = (shape: Shape | undefined) => new Map(context.variables).set(variable, shape);
+  const within = (shape: Shape | undefined): Context['variables'] => new Map(context.variables).set(variable, shape);
 
   if (name === 'bind' && given.length === 3) {
     const value = write(rest[0] as ASTNode, context);
@@ -150,8 +152,8 @@ function method(node: ASTNode & { op: 'rcall' }, context: Context): Term {
     if (name === 'filter') return { text, shape: listOf(itemOf(receiver).shape) };
     return { text, shape: name === 'map' ? listOf(bodies.at(-1)?.shape) : undefined };
   }
-  const paid = given.map((argument) => scanned(write(argument, context), context, name));
-  return { text: `${scanned(receiver, context, name).text}.${name}(${textsOf(paid)})` };
+  const metered = given.map((argument) => scanned(write(argument, context), context, name));
+  return { text: `${scanned(receiver, context, name).text}.${name}(${textsOf(metered)})` };
 }
 
 /** An operand of a comparison: never a NaN, and no more precise than a float32 on the other side. */
@@ -167,7 +169,7 @@ function notNaN(term: Term): Term {
   return !term.literal && mayHoldFloats(term) ? { ...term, text: `_not_nan(${term.text})` } : term;
 }
 
-/** Inside a loop, an operation pays for each list or text that it goes through. `size` goes through only a text. */
+/** Inside a loop, each list or text that an operation goes through counts as steps. `size` goes through only a text. */
 function scanned(term: Term, { inLoop }: Context, functionName = ''): Term {
   const hasLength = !term.shape || ['list', 'map', 'string'].includes(term.shape.type);
   if (!inLoop || !hasLength) return term;

@@ -1,5 +1,5 @@
 import { toLossless } from '../protocol/lossless.js';
-import { FaultError } from './readings.js';
+import { FaultError } from './fault-error.js';
 import type { Shape, Struct } from './shape.js';
 
 /** No number takes more as JSON. */

@@ -16,6 +16,7 @@ export function lazyList(source: ArrayLike<unknown>, convert: (item: unknown) =>
     while (items.length < source.length) items.push(convert(source[items.length]));
     return items;
   };
+  // The target is a real array, so that `Array.isArray` holds, which is how cel-js knows a list.
   return new Proxy(items, {
     get(_, key) {
       if (key === 'length') return source.length;

@@ -5,7 +5,7 @@
 const MAX_STEPS = 1_000_000;
 const CHARACTERS_PER_STEP = 16;
 const TOO_COSTLY = new Error(`the condition takes over ${MAX_STEPS} steps on this value`);
-/** CEL's loops take anything thrown that is not an Error for a result. */
+/** Thrown in place of the real cause, which may be no Error. cel-js's loops would take such a value for a result. */
 const FAILED = new Error('the condition has failed');
 
 let steps = 0;
@@ -28,6 +28,7 @@ export function metered<T>(run: () => T): T {
   throw failure.cause;
 }
 
+/** Ends the condition. Only the first cause is kept. */
 export function fail(cause: unknown): never {
   failure ??= { cause };
   throw FAILED;
@@ -39,7 +40,7 @@ export function spend(count: number): void {
   if (steps > limit) fail(TOO_COSTLY);
 }
 
-/** Pays for going through a list, a map or a text, before that is done. */
+/** Counts the steps of going through a list, a map or a text, before that is done. */
 export function spendOn(value: unknown, stepsPerItem: number): void {
   if (typeof value === 'string') spend(Math.floor(value.length / CHARACTERS_PER_STEP));
   else if (Array.isArray(value)) spend(stepsPerItem * value.length);

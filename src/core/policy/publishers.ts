@@ -3,11 +3,11 @@ import type { State } from '../manifest/schema.js';
 import type { Schema } from './extensions.js';
 import type { Observation, Reading } from './readings.js';
 
-const MOST_PUBLISHERS = 16;
+const MAX_PUBLISHERS = 16;
 /** A transport stops counting a dead publisher within this long, whatever its settings. */
 export const DISCOVERY_LEASE_MS = 20_000;
 /** A publisher that is gone this soon after its last message shut down. One that died takes a lease to be missed. */
-const ORDERLY_MS = 3000;
+const SHUTDOWN_NOTICED_MS = 3000;
 /** How long after a start the publishers that were already there may still be turning up. */
 const DISCOVERY_MS = 5000;
 
@@ -30,13 +30,13 @@ interface Publisher extends Pick<Origin, 'sensor' | 'content' | 'problem'> {
   measuredAt: number;
   firstHeardAt: number;
   lastHeardAt: number;
-  /** The last time at which it was surely alive. Only a publisher that came after that can be its successor. */
+  /** The last time at which it was surely alive. Only a publisher that came after that can replace it. */
   aliveAt: number;
   /** A transport tells how many publishers are left, not which. So each is `unsure` until it is heard again. */
   presence: 'here' | 'unsure' | 'shut_down' | 'lost';
   /** It has taken the place of an earlier one, which it can do once. */
-  succeeded: boolean;
-  /** It was the only one when it last spoke, so the next to come is taken for its restart, whatever that says. */
+  hasReplaced: boolean;
+  /** It was the only one at its last message, so the next to come is taken for its restart, whatever that says. */
   alone: boolean;
 }
 
@@ -46,25 +46,28 @@ interface Publisher extends Pick<Origin, 'sensor' | 'content' | 'problem'> {
  */
 export class Publishers {
   readonly #all = new Map<string, Publisher>();
+  /** How many the transport counts. */
   #alive: number | undefined;
+  /** Why there is a publisher that cannot be heard. */
   #mismatch: string | undefined;
   #unreadable = { until: -Infinity, problem: '' };
+  /** The publishers' parts as one value, until one of them changes. */
   #joined: Observation | undefined;
   #firstCountAt: number | undefined;
-  /** Until then, a publisher that is counted and has not spoken is waited for. */
-  #patientUntil = -Infinity;
+  /** Until then, a publisher that is counted and has not been heard is waited for. */
+  #awaitCountedUntil = -Infinity;
 
-  /** `owed` is the `distinct` of an earlier run. So many must be heard before the state is fresh. */
+  /** `earlierCount` is what `distinct` gave before a restart. So many must be heard before the state is fresh. */
   constructor(
     public state: State,
     private readonly join?: Schema['join'],
-    private owed = 0,
+    private earlierCount = 0,
   ) {}
 
   observe(value: unknown, now: number, { publisher: id, sensor, content, ageMs = 0, problem }: Origin): void {
     const known = this.#all.get(id);
-    if (!known && this.#all.size >= MOST_PUBLISHERS) {
-      this.unreadable(now, `has over ${MOST_PUBLISHERS} publishers`);
+    if (!known && this.#all.size >= MAX_PUBLISHERS) {
+      this.unreadable(now, `has over ${MAX_PUBLISHERS} publishers`);
       return;
     }
     this.#joined = undefined;
@@ -78,8 +81,8 @@ export class Publishers {
       lastHeardAt: now,
       aliveAt: now,
       presence: 'here',
-      succeeded: known?.succeeded ?? false,
-      alone: this.#all.size === (known ? 1 : 0) && this.owed <= 1,
+      hasReplaced: known?.hasReplaced ?? false,
+      alone: this.#all.size === (known ? 1 : 0) && this.earlierCount <= 1,
     });
   }
 
@@ -87,14 +90,14 @@ export class Publishers {
   count(alive: number, now: number, mismatch?: string): void {
     this.#firstCountAt ??= now;
     const starting = now - this.#firstCountAt < DISCOVERY_MS;
-    if (starting && alive > (this.#alive ?? 0)) this.#patientUntil = now + this.state.max_age_ms;
+    if (starting && alive > (this.#alive ?? 0)) this.#awaitCountedUntil = now + this.state.max_age_ms;
     this.#alive = alive;
     this.#mismatch = mismatch;
-    if (alive < this.#withPresence('here').length) this.#doubt();
+    if (alive < this.#withPresence('here').length) this.#markAllUnsure();
     const leaseMs = Math.min(this.state.on_change ? this.state.max_age_ms : Infinity, DISCOVERY_LEASE_MS);
     const counted = this.#withPresence('here');
     for (const publisher of counted) publisher.aliveAt = Math.max(publisher.aliveAt, now - leaseMs);
-    this.#settle(now);
+    this.#dropReplaced(now);
   }
 
   /** A message came and was not read. It may have said anything, from any publisher. */
@@ -103,35 +106,35 @@ export class Publishers {
     if (!this.state.on_change) this.#unreadable = { until: now + this.state.max_age_ms, problem };
   }
 
-  /** A message was passed over for its rate. The last one ages meanwhile, unless only changes are published. */
+  /** A message was dropped for its rate. The last one goes stale by itself, unless only changes are published. */
   skipped(): void {
-    if (this.state.on_change) this.#doubt();
+    if (this.state.on_change) this.#markAllUnsure();
   }
 
   /** How many publishers differ, as a pressed e-stop does from a released one. */
   distinct(): number {
     const all = [...this.#all.values()];
     const firsts = all.filter((one, index) => !all.slice(0, index).some((other) => this.#alike(one, other)));
-    return Math.max(firsts.length, this.owed);
+    return Math.max(firsts.length, this.earlierCount);
   }
 
-  /** Whether it is stale for want of one publisher, while another speaks. */
+  /** Whether the state is stale because one publisher is missing, while another still publishes. */
   lacksOne(now: number): boolean {
     const silent = this.#silent(now).length;
-    return silent < this.#all.size && (silent > 0 || this.#all.size < this.owed);
+    return silent < this.#all.size && (silent > 0 || this.#all.size < this.earlierCount);
   }
 
-  /** On an operator's word, stops waiting for those that are silent. Gives whether there were any. */
+  /** For `interlock resume --forget`: stops waiting for those that are silent. Gives whether there were any. */
   forgetSilent(now: number): boolean {
     const silent = this.#silent(now);
-    const waiting = silent.length > 0 || this.#all.size < this.owed;
+    const waiting = silent.length > 0 || this.#all.size < this.earlierCount;
     for (const publisher of silent) this.#remove(publisher);
-    this.owed = 0;
+    this.earlierCount = 0;
     return waiting;
   }
 
   read(now: number): Reading | undefined {
-    if (this.#all.size > 1) this.#settle(now);
+    if (this.#all.size > 1) this.#dropReplaced(now);
     const all = [...this.#all.values()];
     const [observation, ...others] = this.#observations(all);
     if (!observation) return undefined;
@@ -148,7 +151,8 @@ export class Publishers {
       this.#joined = { value: this.join(newestFirst.map(({ observation }) => observation.value)) };
       return [this.#joined];
     }
-    const firstLike = ({ value }: Observation) => observations.find((other) => isDeepStrictEqual(other.value, value));
+    const firstLike = ({ value }: Observation): Observation | undefined =>
+      observations.find((other) => isDeepStrictEqual(other.value, value));
     return observations.filter((observation) => firstLike(observation) === observation);
   }
 
@@ -156,8 +160,8 @@ export class Publishers {
     if (this.#mismatch) return this.#mismatch;
     if (now < this.#unreadable.until) return this.#unreadable.problem;
     if (all.some(({ presence }) => presence !== 'here')) return 'has lost a publisher';
-    const counted = this.state.on_change || now < this.#patientUntil ? (this.#alive ?? 0) : 0;
-    const expected = Math.max(this.state.publishers ?? 1, this.owed, counted);
+    const counted = this.state.on_change || now < this.#awaitCountedUntil ? (this.#alive ?? 0) : 0;
+    const expected = Math.max(this.state.publishers ?? 1, this.earlierCount, counted);
     if (all.length < expected) return `has been heard from ${all.length} of its ${expected} publishers`;
     return all.find(({ problem }) => problem)?.problem;
   }
@@ -178,40 +182,46 @@ export class Publishers {
     );
   }
 
+  /** Whether one can stand for the other: they are the same sensor or, without a sensor, they say the same. */
   #alike(one: Publisher, other: Publisher): boolean {
     if (one.sensor || (this.join && one.sensor !== undefined)) return one.sensor === other.sensor;
     return isDeepStrictEqual(one.content, other.content);
   }
 
-  #doubt(): void {
+  #markAllUnsure(): void {
     for (const publisher of this.#withPresence('here')) publisher.presence = 'unsure';
   }
 
-  /** Works out who has gone, and drops those that no longer matter. */
-  #settle(now: number): void {
-    const here = this.#withPresence('here');
-    if (here.length >= (this.#alive ?? Infinity)) {
-      for (const publisher of this.#withPresence('unsure')) {
-        const orderly = !this.state.on_change && now - publisher.lastHeardAt < ORDERLY_MS;
-        publisher.presence = orderly ? 'shut_down' : 'lost';
-      }
-    }
-    const speaking = here.filter(
+  /** Drops each publisher whose place another has taken. */
+  #dropReplaced(now: number): void {
+    this.#markGone(now);
+    const publishing = this.#withPresence('here').filter(
       ({ lastHeardAt }) => this.state.on_change || now - lastHeardAt <= this.state.max_age_ms,
     );
-    const silent = () => [...this.#all.values()].filter((publisher) => !speaking.includes(publisher));
-    for (const heir of speaking.filter(({ succeeded }) => !succeeded)) {
-      const earlier = silent().filter(({ aliveAt }) => aliveAt < heir.firstHeardAt);
-      const former =
-        earlier.find((publisher) => this.#alike(publisher, heir)) ??
+    for (const newcomer of publishing.filter(({ hasReplaced }) => !hasReplaced)) {
+      const earlier = [...this.#all.values()].filter(
+        (publisher) => !publishing.includes(publisher) && publisher.aliveAt < newcomer.firstHeardAt,
+      );
+      const replaced =
+        earlier.find((publisher) => this.#alike(publisher, newcomer)) ??
         earlier.find((publisher) => publisher.alone && isGone(publisher));
-      heir.succeeded = former !== undefined;
-      if (former) this.#remove(former);
+      if (!replaced) continue;
+      newcomer.hasReplaced = true;
+      this.#remove(replaced);
     }
     for (const publisher of this.#withPresence('shut_down')) {
-      if (speaking.some((other) => this.#alike(other, publisher))) this.#remove(publisher);
+      if (publishing.some((other) => this.#alike(other, publisher))) this.#remove(publisher);
     }
-    if (speaking.length >= this.owed) this.owed = 0;
+    if (publishing.length >= this.earlierCount) this.earlierCount = 0;
+  }
+
+  /** Once as many have been heard again as the transport counts, the rest have gone. */
+  #markGone(now: number): void {
+    if (this.#withPresence('here').length < (this.#alive ?? Infinity)) return;
+    for (const publisher of this.#withPresence('unsure')) {
+      const orderly = !this.state.on_change && now - publisher.lastHeardAt < SHUTDOWN_NOTICED_MS;
+      publisher.presence = orderly ? 'shut_down' : 'lost';
+    }
   }
 
   #remove(publisher: Publisher): void {

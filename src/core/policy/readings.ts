@@ -1,8 +1,10 @@
 import type { Policy } from './compile.js';
+import { FaultError } from './fault-error.js';
 import type { Shape } from './shape.js';
 
 /** The most combinations of different publishers' values that one decision weighs. */
-const MOST_COMBINATIONS = 64;
+const MAX_COMBINATIONS = 64;
+/** A list of a fixed length up to this is converted and logged even if no rule reads it. */
 const SMALL_LIST = 64;
 
 /** One value of a state. The same object stands for it until a newer one arrives, so its view is made once. */
@@ -25,20 +27,14 @@ export interface Reading {
 /** The state at the moment of one decision. What was never observed is left out. */
 export type Readings = Record<string, Reading | undefined>;
 
-/** Thrown inside the rules to deny. */
-export class FaultError {
-  constructor(
-    readonly reason: string,
-    readonly detail = '',
-  ) {}
-}
-
+/** Throws a FaultError unless each of these states has arrived, and is fresh. */
 export function requireFresh(policy: Policy, readings: Readings, names: readonly string[] = []): void {
   for (const name of names) {
     const reading = readings[name];
     if (!reading) throw new FaultError('state: missing', `nothing has arrived for state.${name}`);
     if (reading.problem) throw new FaultError('state: stale', `state.${name} ${reading.problem}`);
     const limit = policy.state.get(name)?.maxAgeMs as number;
+    // Written this way round, an age that is NaN is stale too.
     if (!(reading.ageMs <= limit)) throw new FaultError('state: stale', `state.${name} is older than ${limit} ms`);
   }
 }
@@ -65,8 +61,8 @@ export function combinations(readings: Readings): Readings[] {
     if (!reading?.others) continue;
     const values = [reading.observation, ...reading.others];
     all = all.flatMap((one) => values.map((observation) => ({ ...one, [name]: { ...reading, observation } })));
-    if (all.length > MOST_COMBINATIONS) {
-      throw new FaultError('state: conflicting', `its publishers differ in over ${MOST_COMBINATIONS} ways`);
+    if (all.length > MAX_COMBINATIONS) {
+      throw new FaultError('state: conflicting', `its publishers differ in over ${MAX_COMBINATIONS} ways`);
     }
   }
   return all;

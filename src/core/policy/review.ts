@@ -1,7 +1,7 @@
 import type { Fault } from '../protocol/reasons.js';
 import type { Policy } from './compile.js';
 import { permitted } from './decider.js';
-import { evaluate, faultOf, type Grant, type Guard, type PolicyInput, type Ruling } from './evaluate.js';
+import { evaluate, faultOf, type GrantedAction, type Guard, type PolicyInput, type Ruling } from './evaluate.js';
 import { combinations, type Readings, requireFresh, stateView } from './readings.js';
 
 /** A command this near its end is stopped and not revised: the revision could arrive after the watchdog's stop. */
@@ -11,7 +11,7 @@ const LAST_MOMENT_MS = 50;
 export interface Basis {
   policy: Policy;
   input: PolicyInput;
-  grant: Grant;
+  grant: GrantedAction;
   guards: Guard[];
   /** A person approved exactly `grant`. */
   approved: boolean;

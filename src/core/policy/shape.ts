@@ -2,8 +2,10 @@ export type Scalar = 'bool' | 'string' | 'float32' | 'float64' | `int${8 | 16 | 
 
 /** The structure of an action or a state value, in terms that every domain can map its own types to. */
 export type Shape =
-  | { type: Scalar /** Most UTF-8 bytes in a bounded string. */; max?: number }
-  | { type: 'list'; of: Shape /** A fixed length. */; length?: number /** A bound. */; max?: number }
+  /** `max` is the most UTF-8 bytes in a bounded string. */
+  | { type: Scalar; max?: number }
+  /** A list has a fixed `length`, at most `max` items, or neither. */
+  | { type: 'list'; of: Shape; length?: number; max?: number }
   | { type: 'map'; of: Shape }
   | Struct;
 

@@ -36,7 +36,8 @@ export class Views {
       }
       case 'map': {
         const { type, view } = this.declare(shape.of);
-        const entries = (map: Fields) => Object.entries(map).map(([key, item]) => [key, view(item)] as const);
+        const entries = (map: Fields): [string, unknown][] =>
+          Object.entries(map).map(([key, item]) => [key, view(item)]);
         return { type: `map<string, ${type}>`, view: (map) => new Map(entries(map as Fields)) };
       }
       case 'float32':

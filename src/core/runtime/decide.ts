@@ -3,7 +3,7 @@
 import type { CompiledAction } from '../policy/compile.js';
 import { outrankedBy } from '../policy/control.js';
 import { staleness } from '../policy/decider.js';
-import { deny, type Grant, type PolicyInput, type Ruling } from '../policy/evaluate.js';
+import { deny, type GrantedAction, type PolicyInput, type Ruling } from '../policy/evaluate.js';
 import { validAt } from '../protocol/keyring.js';
 import { boundaryFault, type Fault } from '../protocol/reasons.js';
 import type { Revocations } from '../protocol/revocations.js';
@@ -50,7 +50,7 @@ export interface DeniedResult {
 export interface GrantedResult {
   ruling: Ruling;
   policyInput: PolicyInput;
-  grant: Grant;
+  grant: GrantedAction;
   boundary: BoundaryHealth;
 }
 

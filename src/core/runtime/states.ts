@@ -90,8 +90,8 @@ export class States {
     for (const [name, state] of Object.entries(policy.manifest.state)) {
       const unchanged = this.#policy && meaningOf(this.#policy, name) === meaningOf(policy, name);
       const kept = unchanged ? this.of(name) : undefined;
-      const owed = Object.hasOwn(this.#stored, state.topic) ? this.#stored[state.topic] : 0;
-      const publishers = kept ?? new Publishers(state, policy.state.get(name)?.definition.join, owed);
+      const earlierCount = Object.hasOwn(this.#stored, state.topic) ? this.#stored[state.topic] : 0;
+      const publishers = kept ?? new Publishers(state, policy.state.get(name)?.definition.join, earlierCount);
       publishers.state = state;
       next.set(name, publishers);
     }

@@ -13,7 +13,7 @@ const TIME_TYPES = new Map([
   ['time', 'builtin_interfaces/msg/Time'],
   ['duration', 'builtin_interfaces/msg/Duration'],
 ]);
-const MOST_DEFINITION_BYTES = 1 << 20;
+const MAX_DEFINITION_BYTES = 1 << 20;
 
 /** `pkg/Name`, as definitions and the oldest bags spell a type, becomes `pkg/msg/Name`. */
 export const fullTypeName = (type: string): string => type.replace(/^(\w+)\/(\w+)$/, '$1/msg/$2');
@@ -48,7 +48,7 @@ export interface Shortfall {
 }
 
 export function shortfallsOf(definitions: Definition[]): Shortfall[] {
-  const spell = ({ type, isArray, name }: Field) => `${type}${isArray ? '[]' : ''} ${name}`;
+  const spell = ({ type, isArray, name }: Field): string => `${type}${isArray ? '[]' : ''} ${name}`;
   return definitions.flatMap(({ name, definitions: fields }) => {
     const recorded = new Set(fields.map(spell));
     const local = attempt(() => localFields(name).map(spell)) ?? [];
@@ -77,7 +77,7 @@ function parse(root: string, stored: StoredTopic['definition']): Map<string, Fie
 }
 
 function parseText(stored: StoredTopic['definition']): ReturnType<typeof rosmsg.parse> {
-  if (!stored || stored.text.length > MOST_DEFINITION_BYTES) return [];
+  if (!stored || stored.text.length > MAX_DEFINITION_BYTES) return [];
   if (stored.encoding === 'ros2idl') return ros2idl.parseRos2idl(stored.text.replaceAll('\r\n', '\n'));
   return stored.encoding === 'ros2msg' ? rosmsg.parse(stored.text, { ros2: true, skipTypeFixup: true }) : [];
 }

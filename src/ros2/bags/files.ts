@@ -20,7 +20,8 @@ export function filesOf(path: string): string[] {
 
 function listedFiles(folder: string): string[] {
   const metadata = new YamlFile(join(folder, METADATA_FILE_NAME));
-  const refusal = (problem: string) => new InterlockError('unreadable', `${metadata.file} ${problem}. ${REINDEX}`);
+  const refusal = (problem: string): InterlockError =>
+    new InterlockError('unreadable', `${metadata.file} ${problem}. ${REINDEX}`);
   const listed = (metadata.value as Metadata).rosbag2_bagfile_information?.relative_file_paths;
   if (!Array.isArray(listed) || listed.length === 0) throw refusal('lists no relative_file_paths');
 

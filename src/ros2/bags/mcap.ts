@@ -122,11 +122,13 @@ function readableOf(descriptor: number): IReadable {
 async function decompressors(): Promise<DecompressHandlers> {
   const lz4 = createRequire(import.meta.url)('@foxglove/wasm-lz4');
   await lz4.isLoaded;
-  const checked = (decompress: typeof unzstdChunk) => (bytes: Uint8Array, size: bigint) => {
-    requireWithinLimit(size, 'a chunk');
-    const records = decompress(bytes, Number(size));
-    if (records.length < size) throw new Error(`a chunk holds ${records.length} of its ${size} bytes`);
-    return records;
-  };
+  const checked =
+    (decompress: typeof unzstdChunk) =>
+    (bytes: Uint8Array, size: bigint): Uint8Array => {
+      requireWithinLimit(size, 'a chunk');
+      const records = decompress(bytes, Number(size));
+      if (records.length < size) throw new Error(`a chunk holds ${records.length} of its ${size} bytes`);
+      return records;
+    };
   return { zstd: checked(unzstdChunk), lz4: checked(lz4) };
 }

@@ -42,8 +42,8 @@ export async function* readSqliteStream(
 /** Opens a temporary file and removes its name at once, so that gigabytes are not left behind by a Ctrl-C. */
 async function openCopy(write: (copy: string) => Promise<void>): Promise<Sqlite.Database> {
   const folder = mkdtempSync(join(tmpdir(), 'interlock-bag-'));
-  const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-  const removeAndStop = (signal: NodeJS.Signals) => {
+  const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  const removeAndStop = (signal: NodeJS.Signals): void => {
     remove();
     process.kill(process.pid, signal);
   };
