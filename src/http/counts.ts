@@ -7,7 +7,7 @@ const BROADCAST_MS = 100;
 export type CounterName = 'decisions' | 'receipts' | 'deviations' | 'dropped' | 'boundary_changes' | 'http_refused';
 
 /** What to add to one of the metrics' counters. Every label comes from the manifest or from a closed set. */
-export interface Count {
+export interface CounterIncrement {
   counter: CounterName;
   labels: Record<string, string>;
   count: number;
@@ -15,9 +15,9 @@ export interface Count {
 
 /** Sums counts on one thread, until they are sent to the thread that serves the metrics. */
 export class Counts {
-  readonly #sums = new Map<string, Count>();
+  readonly #sums = new Map<string, CounterIncrement>();
 
-  add(counter: CounterName, labels: Count['labels'], count = 1): void {
+  add(counter: CounterName, labels: CounterIncrement['labels'], count = 1): void {
     const key = `${counter} ${Object.values(labels)}`;
     const sum = this.#sums.get(key) ?? { counter, labels, count: 0 };
     sum.count += count;
@@ -39,7 +39,7 @@ export class Counts {
     }
   }
 
-  take(): Count[] {
+  take(): CounterIncrement[] {
     const counts = [...this.#sums.values()];
     this.#sums.clear();
     return counts;

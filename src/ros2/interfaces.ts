@@ -10,8 +10,10 @@ import { STANDARD_INTERFACES } from './standard-interfaces.js';
 type Definition = ReturnType<typeof Rosmsg.parse>[number];
 type Line = Definition['definitions'][number];
 
+/** The parser and the bundled messages are large, so each is loaded only when it is needed. */
 const require = createRequire(import.meta.url);
 const OWN_PACKAGES = fileURLToPath(new URL('../../ros_ws/src', import.meta.url));
+/** What each part of a file, between lines of `---`, adds to the type's name. */
 const PARTS = { msg: [''], srv: ['_Request', '_Response'], action: ['_Goal', '_Result', '_Feedback'] };
 const ALIASES: Record<string, string> = {
   time: 'builtin_interfaces/msg/Time',
@@ -20,6 +22,7 @@ const ALIASES: Record<string, string> = {
 const MAX_NESTING = 32;
 
 const loaded = new Map<string, Struct[]>();
+/** How many types are being loaded, each for a field of the one before. */
 let nesting = 0;
 
 /** The shape of `pkg/msg/Name`. */
@@ -66,7 +69,7 @@ function definitionsOf(name: string, kind: keyof typeof PARTS): Definition[] {
 }
 
 function searchPath(): string[] {
-  const folders = (variable: string) => (process.env[variable] ?? '').split(delimiter).filter(Boolean);
+  const folders = (variable: string): string[] => (process.env[variable] ?? '').split(delimiter).filter(Boolean);
   const shares = folders('AMENT_PREFIX_PATH').map((prefix) => join(prefix, 'share'));
   return [...shares, ...folders('INTERLOCK_INTERFACE_PATH'), OWN_PACKAGES];
 }
@@ -91,10 +94,12 @@ function parse(text: string, origin: string): Definition[] {
   }
 }
 
-/** `Name` and `pkg/Name` become `pkg/msg/Name`. */
+/** `Name` and `pkg/Name` become `pkg/msg/Name`. A bare name is in the package of `user`, the type that uses it. */
 function qualify(type: string, user: string): string {
   const parts = type.split('/');
-  return parts.length > 2 ? type : `${(parts.length > 1 ? type : user).split('/')[0]}/msg/${parts.at(-1)}`;
+  if (parts.length > 2) return type;
+  const [pkg] = parts.length === 2 ? parts : user.split('/');
+  return `${pkg}/msg/${parts.at(-1)}`;
 }
 
 function toStruct(name: string, definition: Definition | undefined): Struct {
@@ -131,6 +136,7 @@ function toField(field: Line, owner: string): Field {
   return { name: field.name, shape, ...given('default', field.defaultValue) };
 }
 
+/** An optional property, to spread into an object. */
 function given(key: string, value: unknown): object {
   return value === undefined ? {} : { [key]: value };
 }

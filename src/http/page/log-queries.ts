@@ -32,7 +32,7 @@ export class LogQueries {
   async #read(query: LogQuery): Promise<string> {
     // SQLite is loaded only once a page asks.
     const { LogReader } = await import('../../core/store/log.js');
-    const { activityOf } = await import('./sample.js');
+    const { activityOf } = await import('./activity.js');
     const log = new LogReader(this.log);
     try {
       const answer = 'after' in query ? activityOf(log, query.after) : log.database.get(`bundle:${query.bundle}`);

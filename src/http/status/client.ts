@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { layout } from '../../deployment/files.js';
 import { readText } from '../../os/text-file.js';
-import type { Status } from './snapshot.js';
+import type { RuntimeStatus } from './snapshot.js';
 
 const ANSWER_MS = 8000;
 
-export type LiveStatus = Required<Status>;
+export type LiveStatus = Required<RuntimeStatus>;
 
 /** Asks the runtime that runs from this folder. Gives nothing if none answers in time, or something else does. */
 export async function liveStatus(dir: string, url?: string): Promise<LiveStatus | undefined> {

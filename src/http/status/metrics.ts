@@ -1,19 +1,19 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import type { Count, CounterName } from '../counts.js';
-import type { Status } from './snapshot.js';
+import type { CounterIncrement, CounterName } from '../counts.js';
+import type { RuntimeStatus } from './snapshot.js';
 
 const REUSE_MS = 100;
 
 export interface Metrics {
   contentType: string;
-  add(counts: Count[]): void;
+  add(counts: CounterIncrement[]): void;
   /** Renders them. A text is reused for a tenth of a second, unless `statusChanged` is called. */
   text(): Promise<string>;
   statusChanged(): void;
 }
 
 /** Prometheus metrics: counters that are given their counts, and gauges that are read from the status. */
-export function metricsOf(status: () => Status): Metrics {
+export function metricsOf(status: () => RuntimeStatus): Metrics {
   const registry = new Registry();
   const registers = [registry];
   const counter = (name: CounterName, help: string, ...labelNames: string[]): Counter =>

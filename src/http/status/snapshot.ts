@@ -2,12 +2,12 @@
 import type { TrustedKey } from '../../core/protocol/keyring.js';
 import { boundaryFault } from '../../core/protocol/reasons.js';
 import type { BoundaryReport } from '../../core/runtime/boundary-health.js';
-import type { Count } from '../counts.js';
+import type { CounterIncrement } from '../counts.js';
 
 const STALE_MS = 1000;
 
 /** The answer to `GET /v1/boundaries`. */
-export interface Status {
+export interface RuntimeStatus {
   /** The runtime's clock. */
   now: number;
   policy_version?: number;
@@ -20,11 +20,11 @@ export interface Snapshot {
   /** From `process.hrtime`, which all threads share and nobody can step. */
   takenAt: bigint;
   /** Its boundaries lack their validations. */
-  status: Omit<Status, 'now'>;
+  status: Omit<RuntimeStatus, 'now'>;
   /** By boundary. A validation can be large, so only those that changed since the last snapshot are here. */
   validations: Map<string, BoundaryReport['validation']>;
   operators: TrustedKey[];
-  counts: Count[];
+  counts: CounterIncrement[];
 }
 
 /** The latest snapshot, on the status thread. */
@@ -45,7 +45,7 @@ export class LatestSnapshot {
   }
 
   /** Once the snapshot is old, no boundary is healthy: the runtime is deciding nothing. */
-  status(): Status {
+  status(): RuntimeStatus {
     const { takenAt, status } = this.snapshot;
     const ageMs = Number((process.hrtime.bigint() - takenAt) / 1_000_000n);
     const fault = boundaryFault('attestation_stale', `the runtime's command thread has not run for ${ageMs} ms`);

@@ -1,7 +1,7 @@
 // The status server's thread. It posts its address once, and then takes snapshots until it is sent null.
 import { type AddressInfo, isIP, type Server } from 'node:net';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import { type Count, countsChannel } from '../counts.js';
+import { type CounterIncrement, countsChannel } from '../counts.js';
 import { FairServer } from '../server/fair-server.js';
 import { listenTcp } from '../server/tcp.js';
 import { metricsOf } from './metrics.js';
@@ -43,7 +43,7 @@ const tcp = port === undefined ? await listen(DEFAULT_PORT).catch(() => listen(A
 tcp.on('error', () => refused('accept_failed'));
 
 const otherThreads = countsChannel(log);
-otherThreads.onmessage = (message) => metrics.add((message as { data: Count[] }).data);
+otherThreads.onmessage = (message) => metrics.add((message as { data: CounterIncrement[] }).data);
 
 commandThread.on('message', (snapshot: Snapshot | null) => {
   if (snapshot) {

@@ -4,12 +4,13 @@ type Child = Node | string;
 
 /** Strings become text nodes, so nothing on the page is ever parsed as markup. */
 export function element(tag: string, className: string, ...children: Child[]): HTMLElement {
-  const made = Object.assign(document.createElement(tag), className && { className });
+  const made = document.createElement(tag);
+  if (className) made.className = className;
   made.append(...children);
   return made;
 }
 
-export function shape(tag: string, attributes: Record<string, string | number>, ...children: Child[]): SVGElement {
+export function svg(tag: string, attributes: Record<string, string | number>, ...children: Child[]): SVGElement {
   const made = document.createElementNS('http://www.w3.org/2000/svg', tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, `${value}`);
   made.append(...children);
@@ -33,4 +34,4 @@ export function show(id: string, ...children: Node[]): void {
   while (parent.childNodes.length > children.length) parent.lastChild?.remove();
 }
 
-export const clock = (at: number): string => new Date(at).toLocaleTimeString('en-GB');
+export const timeOfDay = (at: number): string => new Date(at).toLocaleTimeString('en-GB');

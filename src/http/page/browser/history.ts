@@ -1,28 +1,30 @@
-import type { Activity, Proposed } from '../sample.js';
+import type { Activity, DecisionSummary } from '../activity.js';
 import { WINDOW_MS } from './numbers.js';
-import type { Checked } from './verify.js';
+import type { CheckedReceipt } from './verify.js';
 
-const MOST_ROWS = 5;
+const MAX_ROWS = 5;
+const MAX_DENIALS = 8;
 
 /** What the page has seen. Each list is oldest first, and bounded. */
 export class History {
   now = 0;
   last = 0;
-  decisions: Proposed[] = [];
-  receipts: Checked[] = [];
+  decisions: DecisionSummary[] = [];
+  receipts: CheckedReceipt[] = [];
   /** The times for which the log was not read. */
   gaps: { from: number; at: number }[] = [];
-  /** The rest outlast the charts' window. */
-  denials: Proposed[] = [];
+  /** This list and those below are kept for longer than the charts' window. */
+  denials: DecisionSummary[] = [];
   deviations: Activity['deviations'] = [];
-  failures: Checked[] = [];
-  latest: Checked[] = [];
+  failures: CheckedReceipt[] = [];
+  latest: CheckedReceipt[] = [];
   readonly totals = { seen: 0, checked: 0, failed: 0 };
 
-  add(activity: Activity, checked: Checked[]): void {
-    const recent = ({ at }: { at: number }) => at > activity.now - WINDOW_MS;
+  add(activity: Activity, checked: CheckedReceipt[]): void {
+    const recent = ({ at }: { at: number }): boolean => at > activity.now - WINDOW_MS;
     const gap = activity.skipped_before ? [{ from: this.now, at: activity.skipped_before }] : [];
-    [this.now, this.last] = [activity.now, activity.last];
+    this.now = activity.now;
+    this.last = activity.last;
     this.gaps = [...this.gaps, ...gap].filter(recent);
     this.decisions = [...this.decisions, ...activity.decisions].filter(recent);
     // The last older receipt of each action says where its line begins.
@@ -32,14 +34,17 @@ export class History {
 
     const failures = checked.filter(({ failure }) => failure);
     const denials = activity.decisions.filter(({ verdict }) => verdict === 'deny');
-    this.failures = [...this.failures, ...failures].slice(-MOST_ROWS);
-    this.latest = [...this.latest, ...checked.filter(({ failure }) => !failure)].slice(-MOST_ROWS);
-    this.denials = folded(
+    this.failures = [...this.failures, ...failures].slice(-MAX_ROWS);
+    this.latest = [...this.latest, ...checked.filter(({ failure }) => !failure)].slice(-MAX_ROWS);
+    this.denials = latestOfEachKind(
       [...this.denials, ...denials],
       (each) => [each.proposer, each.action, each.reason, each.rule],
-      8,
+      MAX_DENIALS,
     );
-    this.deviations = folded([...this.deviations, ...activity.deviations], (each) => [each.adapter, each.reason]);
+    this.deviations = latestOfEachKind([...this.deviations, ...activity.deviations], (each) => [
+      each.adapter,
+      each.reason,
+    ]);
     this.totals.seen += activity.receipts_seen;
     this.totals.checked += checked.length;
     this.totals.failed += failures.length;
@@ -47,7 +52,7 @@ export class History {
 }
 
 /** The latest of each kind, counting the others, so that one repeated denial does not hide the rest. */
-function folded<T extends { count: number }>(items: T[], kindOf: (item: T) => string[], most = MOST_ROWS): T[] {
+function latestOfEachKind<T extends { count: number }>(items: T[], kindOf: (item: T) => string[], max = MAX_ROWS): T[] {
   const kinds = new Map<string, T>();
   for (const item of items) {
     const kind = JSON.stringify(kindOf(item));
@@ -55,5 +60,5 @@ function folded<T extends { count: number }>(items: T[], kindOf: (item: T) => st
     kinds.delete(kind);
     kinds.set(kind, { ...item, count });
   }
-  return [...kinds.values()].slice(-most);
+  return [...kinds.values()].slice(-max);
 }

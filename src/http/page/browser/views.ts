@@ -1,8 +1,8 @@
 import type { BoundaryReport } from '../../../core/runtime/boundary-health.js';
-import { clock, element, table } from './dom.js';
+import { element, table, timeOfDay } from './dom.js';
 import type { History } from './history.js';
 
-const faint = (text: string) => element('p', 'faint', text);
+const faint = (text: string): HTMLElement => element('p', 'faint', text);
 
 /** Those that need attention come first. */
 export function boundariesView(boundaries: BoundaryReport[], now: number): Node[] {
@@ -30,7 +30,7 @@ export function denialsView({ denials }: History): Node {
   if (denials.length === 0) return faint('None.');
   const rows = denials.toReversed().map(({ at, proposer, action, reason, rule, detail, count }) => {
     const why = [element('span', 'denied', reason), rule && ` (rule ${rule})`, faint(detail ?? '')];
-    return [clock(at), [proposer, faint(action)], why, `${count}`];
+    return [timeOfDay(at), [proposer, faint(action)], why, `${count}`];
   });
   return table(['Last', 'Proposer', 'Reason', 'Count'], rows);
 }
@@ -42,7 +42,7 @@ export function receiptsView({ totals, failures, latest, deviations }: History):
       ? element('p', 'failed', `✕ failed: ${failure}`)
       : element('span', 'verified', status === 'refused' ? '✓ signature' : '✓ signature, digests');
     return [
-      `${clock(at)}.${`${at % 1000}`.padStart(3, '0')}`,
+      `${timeOfDay(at)}.${`${at % 1000}`.padStart(3, '0')}`,
       action ?? '',
       [status, reason === 'AUTHORIZED' ? '' : faint(reason)],
       result,
@@ -55,7 +55,7 @@ export function receiptsView({ totals, failures, latest, deviations }: History):
       `Checked ${totals.checked} of ${totals.seen} seen; ${totals.failed} failed.`,
     ),
     ...deviations.map(({ at, adapter, reason, detail, count }) =>
-      element('p', 'failed', `${clock(at)} The runtime reports ${reason} from ${adapter} (${count}): ${detail}`),
+      element('p', 'failed', `${timeOfDay(at)} The runtime reports ${reason} from ${adapter} (${count}): ${detail}`),
     ),
     ...(rows.length > 0 ? [table(['Time', 'Action', 'Status', 'Check'], rows)] : []),
   ];

@@ -12,7 +12,6 @@ const NODE = struct('rmw_dds_common/msg/NodeEntitiesInfo', {
   writer_gid_seq: list(GID),
 });
 
-export const DISCOVERY_TOPIC = 'ros_discovery_info';
 export const DISCOVERY_QOS: Qos = { reliable: true, latched: true, depth: 1 };
 export const DISCOVERY_SHAPE = struct('rmw_dds_common/msg/ParticipantEntitiesInfo', {
   gid: GID,

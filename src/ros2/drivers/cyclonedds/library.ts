@@ -12,7 +12,7 @@ if (process.platform !== 'linux' || endianness() !== 'LE' || koffi.sizeof('void 
 }
 
 const system = koffi.load('libc.so.6');
-export const libc = {
+export const posix = {
   dladdr: system.func('int dladdr(void *address, void *info)'),
   fdopen: system.func('void *fdopen(int fd, str mode)'),
   pipe2: system.func('int pipe2(int *ends, int flags)'),
@@ -34,7 +34,7 @@ function findLibrary(): { library: LibraryHandle; folder: string } {
     if (!library) continue;
     // A `Dl_info` is four pointers, and the first is to the file's name.
     const info = new BigUint64Array(4);
-    libc.dladdr(library.symbol('dds_create_participant'), info);
+    posix.dladdr(library.symbol('dds_create_participant'), info);
     const file = realpathSync(koffi.decode.string(info[0]));
     if (/\.so\.0\.10\.\d+$/.test(file)) return { library, folder: dirname(file) };
     problem = `${file} is not Cyclone DDS 0.10, whose memory layouts the embedded driver relies on.`;

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InterlockError, messageOf } from '../../../core/errors.js';
+import { DISCOVERY_TOPIC } from '../../../sros2/grants.js';
 import type { Endpoint, Message, NodeOptions, Publisher } from '../driver.js';
-import { announcement, DISCOVERY_QOS, DISCOVERY_SHAPE, DISCOVERY_TOPIC } from './announcement.js';
+import { announcement, DISCOVERY_QOS, DISCOVERY_SHAPE } from './announcement.js';
 import { Codec } from './codec.js';
 import { dds } from './library.js';
 import { check, watchDiscards } from './log.js';
 import { createParticipant, deleteParticipant } from './participant.js';
 import { type EndpointQos, setEndpointQos, withQos } from './qos.js';
-import { type Consumer, Reader } from './reader.js';
+import { BatchReader, type SampleConsumer } from './reader.js';
 import { listener } from './wake.js';
 
 const ACKNOWLEDGE_MS = 500;
@@ -66,9 +67,9 @@ export class Node {
     };
   }
 
-  reader<Item>(topic: string, codec: Codec, qos: EndpointQos, consumer: Consumer<Item>): Entity {
+  reader<Item>(topic: string, codec: Codec, qos: EndpointQos, consumer: SampleConsumer<Item>): Entity {
     const { handle, close } = this.#create('reader', topic, codec, qos);
-    const reader = new Reader(handle, qos.depth, consumer);
+    const reader = new BatchReader(handle, qos.depth, consumer);
     const unwatch = watchDiscards(topic, (cause) => {
       consumer.drops.add(cause);
       consumer.drops.report();

@@ -1,5 +1,5 @@
 import { Socket, type SocketConstructorOpts } from 'node:net';
-import { libc } from './library.js';
+import { posix } from './library.js';
 
 const O_NONBLOCK = 0o4000;
 const O_CLOEXEC = 0o2000000;
@@ -16,10 +16,10 @@ export interface Pipe {
 /** A way for other threads to tell the event loop something without waiting for it. Each read reuses one buffer. */
 export function openPipe(receive: (bytes: Buffer) => void): Pipe {
   const ends = new Int32Array(2);
-  if (libc.pipe2(ends, O_NONBLOCK | O_CLOEXEC) !== 0) throw new Error('cannot open a pipe: too many open files');
+  if (posix.pipe2(ends, O_NONBLOCK | O_CLOEXEC) !== 0) throw new Error('cannot open a pipe: too many open files');
   const [readEnd = -1, writeEnd = -1] = ends;
   const buffer = Buffer.alloc(65536);
   const onread = { buffer, callback: (length: number) => receive(buffer.subarray(0, length)) };
   const socket = new Socket({ fd: readEnd, writable: false, onread } as SocketConstructorOpts).unref();
-  return { writeEnd, socket, drain: () => buffer.subarray(0, Math.max(0, libc.read(readEnd, buffer, buffer.length))) };
+  return { writeEnd, socket, drain: () => buffer.subarray(0, Math.max(0, posix.read(readEnd, buffer, buffer.length))) };
 }

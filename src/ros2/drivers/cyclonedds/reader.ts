@@ -19,7 +19,7 @@ export interface Serialized {
   writer: bigint;
 }
 
-export interface Consumer<Item> {
+export interface SampleConsumer<Item> {
   /** Reported at the end of each turn. */
   drops: Drops;
   /** Copies what is wanted of a sample, or returns nothing. */
@@ -28,7 +28,7 @@ export interface Consumer<Item> {
 }
 
 /** Takes from one DDS reader in batches. Samples stay serialized, so Cyclone neither copies nor expands them. */
-export class Reader<Item> implements WatchedReader {
+export class BatchReader<Item> implements WatchedReader {
   pending = 0;
   readonly #batchSize: number;
   /** The address of each sample in the batch, and its `dds_sample_info_t`. */
@@ -44,7 +44,7 @@ export class Reader<Item> implements WatchedReader {
   constructor(
     readonly handle: number,
     readonly depth: number,
-    readonly consumer: Consumer<Item>,
+    readonly consumer: SampleConsumer<Item>,
   ) {
     this.#batchSize = Math.min(depth, MAX_BATCH);
     this.#samples = new BigUint64Array(this.#batchSize);

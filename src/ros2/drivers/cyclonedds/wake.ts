@@ -3,7 +3,7 @@
 // A reader's listener has the C signature (int reader, void *argument), and so has putw(int, FILE *). With putw as
 // the listener, Cyclone's own thread writes the reader's handle to a pipe for each sample. Nothing polls, no thread
 // waits for JavaScript, and unlike a waitset's timeout nothing depends on the wall clock.
-import { dds, libc } from './library.js';
+import { dds, posix } from './library.js';
 import { openPipe } from './pipe.js';
 
 export interface WatchedReader {
@@ -33,10 +33,10 @@ const pipe = openPipe((handles) => {
   if (!scheduled) runTurns();
 });
 
-const stream = libc.fdopen(pipe.writeEnd, 'w');
-libc.setbuf(stream, null);
+const stream = posix.fdopen(pipe.writeEnd, 'w');
+posix.setbuf(stream, null);
 export const listener = dds.create_listener(stream);
-dds.lset_data_available(listener, libc.putwAddress);
+dds.lset_data_available(listener, posix.putwAddress);
 
 /** Gives each reader that is due one turn. Those with more to do wait until timers and sockets have had theirs. */
 function runTurns(): void {

@@ -5,9 +5,9 @@ import { recordNumberOf } from '../../core/runtime/records.js';
 import type { LogReader } from '../../core/store/log.js';
 import { type Numbers, numbersOf, WINDOW_MS } from './browser/numbers.js';
 
-const MOST_SCANNED_BYTES = 32 << 20;
-const MOST_READ_BYTES = 4 << 20;
-const MOST_SAMPLES = 600;
+const MAX_SCANNED_BYTES = 32 << 20;
+const MAX_READ_BYTES = 4 << 20;
+const MAX_SAMPLES = 600;
 const SAMPLES_A_SECOND = 100;
 const FINEST_MS = 100;
 
@@ -17,6 +17,7 @@ const HEADS = `SELECT seq, octet_length(line) AS bytes, line ->> 'type' AS type,
   line ->> 'action' AS action, line -> 'envelope' IS NOT NULL AS granted, line ->> 'decision_id' AS id,
   json_extract(line, ${STREAM.map((field) => `'$.${field}'`)}) AS stream FROM log WHERE seq > ? ORDER BY seq DESC`;
 
+/** The few fields of a record by which it is chosen. */
 interface Head {
   seq: number;
   bytes: number;
@@ -30,13 +31,16 @@ interface Head {
   count: number;
 }
 
-export type Proposed = Pick<DecisionRecord, 'at' | 'proposer' | 'action' | 'verdict' | 'reason' | 'rule' | 'detail'> & {
+export type DecisionSummary = Pick<
+  DecisionRecord,
+  'at' | 'proposer' | 'action' | 'verdict' | 'reason' | 'rule' | 'detail'
+> & {
   numbers: Numbers;
   count: number;
 };
 
 /** A receipt, with all that the browser needs in order to check it. */
-export interface Evidence {
+export interface ReceiptEvidence {
   record: ReceiptRecord;
   envelope?: Signed;
   parameters?: JsonObject;
@@ -51,8 +55,8 @@ export interface Activity {
   skipped_before?: number;
   /** How many receipts were looked at, sampled or not. */
   receipts_seen: number;
-  decisions: Proposed[];
-  receipts: Evidence[];
+  decisions: DecisionSummary[];
+  receipts: ReceiptEvidence[];
   deviations: (DeviationRecord & { count: number })[];
 }
 
@@ -73,16 +77,16 @@ export function activityOf(log: LogReader, after: number, now = Date.now()): Act
     return line && JSON.parse(line);
   };
   for (const { seq, count } of thin(shown, now)) {
-    if (bytes > MOST_READ_BYTES) break;
+    if (bytes > MAX_READ_BYTES) break;
     const record = read(seq);
-    if (record?.type === 'decision') activity.decisions.push(proposedBy(record, count));
+    if (record?.type === 'decision') activity.decisions.push(summaryOf(record, count));
     if (record?.type === 'deviation') activity.deviations.push({ ...record, count });
     if (record?.type !== 'receipt') continue;
     const found = record.decision_id ? read(recordNumberOf(record.decision_id)) : undefined;
     const decision = found?.type === 'decision' ? found : undefined;
     const parameters = decision?.authorized ?? (decision?.proposed as JsonObject | undefined);
     activity.receipts.push({ record, envelope: decision?.envelope, parameters });
-    if (decision) activity.decisions.push(proposedBy(decision, count));
+    if (decision) activity.decisions.push(summaryOf(decision, count));
   }
   activity.receipts.sort(({ record: one }, { record: other }) => seqOf(one) - seqOf(other));
   for (const list of [activity.decisions, activity.deviations]) list.sort((one, other) => one.at - other.at);
@@ -92,12 +96,13 @@ export function activityOf(log: LogReader, after: number, now = Date.now()): Act
 /** Newest first. SQLite picks out the few fields, so that no large record is parsed here. */
 function scan(log: LogReader, after: number): { heads: Head[]; last: number; skipped_before?: number } {
   const heads: Head[] = [];
-  let [last, bytes] = [after, 0];
+  let last = after;
+  let bytes = 0;
   for (const head of log.database.prepare<Head>(HEADS).iterate(after)) {
     last = Math.max(last, head.seq);
     if (['decision', 'receipt', 'deviation'].includes(head.type)) heads.push(head);
     bytes += head.bytes;
-    if (bytes > MOST_SCANNED_BYTES) return { heads, last, skipped_before: head.at };
+    if (bytes > MAX_SCANNED_BYTES) return { heads, last, skipped_before: head.at };
   }
   return { heads, last };
 }
@@ -105,7 +110,7 @@ function scan(log: LogReader, after: number): { heads: Head[]; last: number; ski
 /** Keeps each stream's newest record in each slice of time. Streams take turns, so that none crowds out another. */
 function thin(heads: Head[], now: number): Head[] {
   const span = Math.min(WINDOW_MS, now - (heads.at(-1)?.at ?? now));
-  const budget = Math.min(MOST_SAMPLES, SAMPLES_A_SECOND * Math.max(1, span / 1000));
+  const budget = Math.min(MAX_SAMPLES, SAMPLES_A_SECOND * Math.max(1, span / 1000));
   for (let width = FINEST_MS; ; width *= 2) {
     const streams = new Map<string, Map<number, Head>>();
     for (const head of heads) {
@@ -113,17 +118,19 @@ function thin(heads: Head[], now: number): Head[] {
       const slice = Math.floor(Math.min(now - head.at, WINDOW_MS) / width);
       const kept = slices.get(slice) ?? { ...head, count: 0 };
       kept.count++;
-      streams.set(head.stream, slices.set(slice, kept));
+      slices.set(slice, kept);
+      streams.set(head.stream, slices);
     }
     const turns = [...streams.values()].flatMap((slices) => [...slices.values()].map((head, turn) => ({ head, turn })));
     if (turns.length > budget && width < span) continue;
-    return turns.sort((one, other) => one.turn - other.turn).flatMap(({ head }, at) => (at < MOST_SAMPLES ? head : []));
+    turns.sort((one, other) => one.turn - other.turn);
+    return turns.slice(0, MAX_SAMPLES).map(({ head }) => head);
   }
 }
 
 const seqOf = (record: object): number => (record as { seq: number }).seq;
 
-function proposedBy(decision: DecisionRecord, count: number): Proposed {
+function summaryOf(decision: DecisionRecord, count: number): DecisionSummary {
   const { at, proposer, action, verdict, reason, rule, detail, proposed } = decision;
   return { at, proposer, action, verdict, reason, rule, detail, numbers: numbersOf(proposed), count };
 }
