@@ -3,6 +3,7 @@ import type { Message, NodeOptions, Qos } from '../driver.js';
 import { list, struct } from '../shapes.js';
 import { dds } from './library.js';
 
+/** An id is a GUID of 16 bytes, which older distributions pad. */
 const GID_BYTES = ['foxy', 'galactic', 'humble'].includes(process.env.ROS_DISTRO || 'humble') ? 24 : 16;
 const GID = struct('rmw_dds_common/msg/Gid', { data: { type: 'list', of: { type: 'uint8' }, length: GID_BYTES } });
 const NODE = struct('rmw_dds_common/msg/NodeEntitiesInfo', {

@@ -11,10 +11,10 @@ const BUILTIN_TOPICS = { publication: 0x7fff0003, subscription: 0x7fff0004 };
 const INSTANCE_ALIVE = 16;
 const CHANGES_A_TURN = 128;
 
-export type Side = keyof typeof BUILTIN_TOPICS;
+export type EndpointKind = keyof typeof BUILTIN_TOPICS;
 
 /** Follows the writers or the readers of other nodes. The function that it returns lists those on a DDS topic. */
-export function followGraph(node: Node, side: Side): (topic: string) => Peer[] {
+export function followGraph(node: Node, kind: EndpointKind): (topic: string) => Peer[] {
   const ownGuid = Buffer.alloc(16);
   dds.get_guid(node.participant, ownGuid);
   /** An endpoint is known by its instance handle. */
@@ -39,7 +39,7 @@ export function followGraph(node: Node, side: Side): (topic: string) => Peer[] {
     topicOf.set(instance, topic_name);
   }
 
-  const reader = check(dds.create_reader(node.participant, BUILTIN_TOPICS[side], null, listener), 'read the graph');
+  const reader = check(dds.create_reader(node.participant, BUILTIN_TOPICS[kind], null, listener), 'read the graph');
   const loan = new BigUint64Array(1);
   const info = Buffer.alloc(SAMPLE_INFO.size);
   let open = true;
@@ -59,9 +59,11 @@ export function followGraph(node: Node, side: Side): (topic: string) => Peer[] {
   }
 
   watch(reader, { pending: 0, turn });
-  node.own(() => {
-    open = false;
-    unwatch(reader);
+  node.endpoints.add({
+    close() {
+      open = false;
+      unwatch(reader);
+    },
   });
   return (topic) => {
     let more = true;
@@ -71,17 +73,17 @@ export function followGraph(node: Node, side: Side): (topic: string) => Peer[] {
 }
 
 /** The user data of an endpoint that is matched with ours, or nothing once it has gone. */
-export function matchedUserData(entity: number, side: Side, instance: bigint): string | undefined {
-  const endpoint = dds[`get_matched_${side}_data`](entity, instance);
+export function matchedUserData(entity: number, kind: EndpointKind, instance: bigint): string | undefined {
+  const endpoint = dds[`get_matched_${kind}_data`](entity, instance);
   if (endpoint === null) return undefined;
   const userData = readUserData(koffi.decode(endpoint, BUILTIN_ENDPOINT).qos);
   dds.builtintopic_free_endpoint(endpoint);
   return userData;
 }
 
-export function allMatchedUserData(entity: number, side: Side): string[] {
-  const list = dds[`get_matched_${side}s`];
+export function allMatchedUserData(entity: number, kind: EndpointKind): string[] {
+  const list = dds[`get_matched_${kind}s`];
   const instances = new BigUint64Array(Math.max(0, list(entity, null, 0)));
   if (instances.length > 0) list(entity, instances, instances.length);
-  return [...instances].flatMap((instance) => matchedUserData(entity, side, instance) ?? []);
+  return [...instances].flatMap((instance) => matchedUserData(entity, kind, instance) ?? []);
 }

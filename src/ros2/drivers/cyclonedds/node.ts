@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { InterlockError, messageOf } from '../../../core/errors.js';
 import { DISCOVERY_TOPIC } from '../../../sros2/grants.js';
 import type { Endpoint, Message, NodeOptions, Publisher } from '../driver.js';
+import { OpenEndpoints } from '../endpoints.js';
 import { announcement, DISCOVERY_QOS, DISCOVERY_SHAPE } from './announcement.js';
 import { Codec } from './codec.js';
 import { dds } from './library.js';
@@ -12,16 +13,18 @@ import { BatchReader, type SampleConsumer } from './reader.js';
 import { listener } from './wake.js';
 
 const ACKNOWLEDGE_MS = 500;
+const POLL_MS = 5;
+const ANNOUNCE_DELAY_MS = 10;
 
-export interface Entity extends Endpoint {
+interface Entity extends Endpoint {
   handle: number;
 }
 
 /** One DDS participant and its readers and writers, by their DDS topic names. */
 export class Node {
   readonly participant: number;
-  /** Closed with the node, latest first. */
-  readonly #owned = new Set<Endpoint>();
+  /** What is closed with the node. */
+  readonly endpoints = new OpenEndpoints();
   readonly #entities = { reader: new Set<number>(), writer: new Set<number>() };
   readonly #discovery: Publisher;
   #announcing: NodeJS.Timeout | undefined;
@@ -63,7 +66,7 @@ export class Node {
         Promise.resolve().then(endBurst);
       },
       subscriptionCount: () => Math.max(0, dds.get_matched_subscriptions(handle, null, 0)),
-      close: this.own(close),
+      close: this.endpoints.add({ close }),
     };
   }
 
@@ -74,42 +77,17 @@ export class Node {
       consumer.drops.add(cause);
       consumer.drops.report();
     });
-    return {
-      handle,
-      close: this.own(() => {
-        unwatch();
-        reader.stop();
-        close();
-      }),
+    const stopAndClose = (): void => {
+      unwatch();
+      reader.stop();
+      close();
     };
-  }
-
-  /** Runs `close` once: when the returned function is called, or else when the node closes. */
-  own(close: () => void): () => void {
-    const endpoint: Endpoint = {
-      close: () => {
-        const wasOpen = this.#owned.delete(endpoint);
-        if (wasOpen) close();
-      },
-    };
-    this.#owned.add(endpoint);
-    return endpoint.close;
-  }
-
-  /** Builds something of several endpoints. If one is refused, those before it are closed again. */
-  together<Built>(build: () => Built): Built {
-    const before = this.#owned.size;
-    try {
-      return build();
-    } catch (error) {
-      for (const endpoint of [...this.#owned].slice(before).reverse()) endpoint.close();
-      throw error;
-    }
+    return { handle, close: this.endpoints.add({ close: stopAndClose }) };
   }
 
   close(): Promise<void> {
     this.#closing ??= this.#acknowledged().then(() => {
-      for (const endpoint of [...this.#owned].reverse()) endpoint.close();
+      this.endpoints.close();
       clearTimeout(this.#announcing);
       deleteParticipant(this.participant);
     });
@@ -119,7 +97,7 @@ export class Node {
   async #acknowledged(): Promise<void> {
     const deadline = performance.now() + ACKNOWLEDGE_MS;
     for (const writer of this.#entities.writer) {
-      while (dds.wait_for_acks(writer, 0) < 0 && performance.now() < deadline) await sleep(5);
+      while (dds.wait_for_acks(writer, 0) < 0 && performance.now() < deadline) await sleep(POLL_MS);
     }
   }
 
@@ -148,6 +126,6 @@ export class Node {
     this.#announcing ??= setTimeout(() => {
       this.#announcing = undefined;
       this.#discovery.publish(announcement(this.options, this.participant, this.#entities));
-    }, 10);
+    }, ANNOUNCE_DELAY_MS);
   }
 }

@@ -11,6 +11,7 @@ import {
 } from '../base-driver.js';
 import { decoderOf } from '../cdr/decode.js';
 import type { Endpoint, Message } from '../driver.js';
+import type { OpenEndpoints } from '../endpoints.js';
 import { Drops, MAX_MESSAGE_BYTES } from '../limits.js';
 import { struct } from '../shapes.js';
 import { Codec } from './codec.js';
@@ -38,6 +39,7 @@ function idIn(userData: string): string | undefined {
 
 export function createRequester(
   node: Node,
+  parts: OpenEndpoints,
   service: string,
   shapes: ServiceShapes,
   receive: ResponseListener,
@@ -47,6 +49,7 @@ export function createRequester(
   const decode = decoderOf(responses.shape, { maxBytes: MAX_MESSAGE_BYTES });
   const drops = new Drops({});
   const writer = node.writer(`rq${service}Request`, framed(shapes.request), qos);
+  parts.add(writer);
   const reader = node.reader(`rr${service}Reply`, responses, qos, {
     drops,
     convert: ({ cdr }) => drops.attempt(() => decode(cdr()).message as Framed),
@@ -54,6 +57,7 @@ export function createRequester(
       for (const reply of replies) if (reply.caller === caller) receive(reply.sequence, reply.body);
     },
   });
+  parts.add(reader);
   const instance = new BigUint64Array(1);
   dds.get_instance_handle(writer.handle, instance);
   const [caller] = instance;
@@ -70,20 +74,25 @@ export function createRequester(
       writer.publish({ caller, sequence, body });
       return sequence;
     },
-    close(): void {
-      reader.close();
-      writer.close();
-    },
+    close: () => parts.close(),
   };
 }
 
-export function createReplier(node: Node, service: string, shapes: ServiceShapes, inbox: RequestInbox): Endpoint {
+export function createReplier(
+  node: Node,
+  parts: OpenEndpoints,
+  service: string,
+  shapes: ServiceShapes,
+  inbox: RequestInbox,
+): Endpoint {
   const qos = { ...SERVICE_QOS, userData: `serviceid=${randomUUID()};` };
   const codec = framed(shapes.request);
   const decodeFrame = decoderOf(codec.shape, { fields: ['caller', 'sequence'] });
   const decodeBody = decoderOf(codec.shape, { fields: ['body'], maxBytes: inbox.maxBytes });
   const writer = node.writer(`rr${service}Reply`, framed(shapes.response), qos);
+  parts.add(writer);
   const reader = node.reader(`rq${service}Request`, codec, qos, { drops: inbox.drops, convert: take });
+  parts.add(reader);
   let delayed = 0;
 
   function take({ cdr, sentAt, writer: client }: Serialized): void {
@@ -112,10 +121,5 @@ export function createReplier(node: Node, service: string, shapes: ServiceShapes
     writer.publish(response);
   }
 
-  return {
-    close(): void {
-      reader.close();
-      writer.close();
-    },
-  };
+  return { close: () => parts.close() };
 }
