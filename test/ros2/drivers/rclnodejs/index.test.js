@@ -1,12 +1,14 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { encoderOf } from '../../../../dist/ros2/drivers/cdr/encode.js';
 import { defaultDriver } from '../../../../dist/ros2/drivers/open.js';
 import { profileOf } from '../../../../dist/ros2/drivers/rclnodejs/qos-profile.js';
 import { messageShape } from '../../../../dist/ros2/interfaces.js';
-import { until } from '../../../support/process.js';
+import { start, until } from '../../../support/process.js';
 import { EXAMPLES, emptyTrajectory } from '../support/examples.js';
-import { collect, DOMAIN, echoed, RELIABLE, STRING, securedNetwork } from '../support/network.js';
+import { collect, DOMAIN, echoed, GRIPPER, RELIABLE, STRING, securedNetwork } from '../support/network.js';
 
 /** The driver's modules load only where ROS 2 is sourced. */
 const load = (name) => import(`../../../../dist/ros2/drivers/rclnodejs/${name}.js`);
@@ -109,6 +111,15 @@ describe('rclnodejs driver', () => {
       assert.rejects(first, /cannot join/),
       assert.rejects(second, /\/limited would get the permissions of \/local/),
     ]);
+  });
+
+  it("serves an action that rclpy's own client finds and cancels", async () => {
+    const cancelled = (_, signal) => once(signal, 'abort').then(() => ({ status: 'cancelled' }));
+    const server = driver.serveAction('/hand', GRIPPER, cancelled);
+    const script = fileURLToPath(new URL('../support/canceller.py', import.meta.url));
+    const canceller = start('python3', [script], { env: network.rosEnv() });
+    await canceller.exited.finally(() => server.close());
+    assert.match(canceller.output, /cancelling 1, cancelled True/);
   });
 
   it('can still publish after Ctrl-C', async () => {
