@@ -2,8 +2,6 @@ import { dirname } from 'node:path';
 import type { Domain } from '../core/domain.js';
 import { InterlockError } from '../core/errors.js';
 import { PolicyRun } from '../core/policy/run.js';
-import { rosStamps } from '../ros2/policy-stamps.js';
-import { isDate } from '../ros2/stamps.js';
 import { compileManifest } from './compile-manifest.js';
 
 export interface LoadedPolicy {
@@ -23,10 +21,10 @@ export async function loadPolicy(manifestFile: string, extensions: Domain[] = []
   if (typeof manifestFile !== 'string') throw new InterlockError('usage', 'give the path of a manifest, as a string');
   if (!Array.isArray(extensions)) throw new InterlockError('usage', 'give the extensions as a list of domains');
   const { policy } = await compileManifest(dirname(manifestFile), manifestFile, extensions);
+  // These are imported late, because importing the package must load no ROS 2 code.
+  const { rosStamps } = await import('../ros2/policy-stamps.js');
+  const { isDate } = await import('../ros2/stamps.js');
+  // A simulator may count from zero. The times that it gives are then the clock of its stamps.
+  const simulatedTimeAt = (at: number): number | undefined => (isDate(at) ? undefined : at);
   return { start: () => new PolicyRun(policy, rosStamps(policy, simulatedTimeAt)) };
-}
-
-/** A simulator may count from zero. The times that it gives are then the clock of its stamps. */
-function simulatedTimeAt(at: number): number | undefined {
-  return isDate(at) ? undefined : at;
 }
