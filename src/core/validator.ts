@@ -15,7 +15,10 @@ export const closed = <P extends TProperties>(properties: P, options: object = {
 export const choice = <const V extends string>(values: readonly V[], options: object = {}): TUnsafe<V> =>
   Type.Unsafe<V>({ type: 'string', enum: values, ...options });
 
-/** An object with any keys. `Type.Record` matches keys by a pattern, which leaves one that holds a newline unchecked. */
+/**
+ * An object with any keys.
+ * `Type.Record` matches keys by a pattern, which leaves one that holds a newline unchecked.
+ */
 export const mapOf = <T extends TSchema>(item: T, options: object = {}): TUnsafe<Record<string, Static<T>>> =>
   Type.Unsafe({ ...options, type: 'object', additionalProperties: item });
 

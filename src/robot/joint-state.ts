@@ -6,7 +6,8 @@ export type JointState = { header: unknown; name: string[] } & Record<Quantity, 
 
 /**
  * An arm and its gripper often publish their own joints on one topic. This gives them as one message, in the order of
- * their names. What no publisher gives is NaN, and so is a position on which two disagree. The newest message comes first.
+ * their names. What no publisher gives is NaN, and so is a position on which two disagree.
+ * The newest message comes first.
  */
 export function joinJointStates(messages: unknown[]): JointState {
   const parts = messages as JointState[];

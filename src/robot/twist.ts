@@ -5,7 +5,10 @@ export type Twist = { linear: Vector3; angular: Vector3 };
 
 export const norm = ({ x, y, z }: Vector3): number => Math.hypot(x, y, z);
 
-/** The vector times `to / from`. Dividing first lands a single axis exactly on `to`; adding 0 removes a negative zero. */
+/**
+ * The vector times `to / from`.
+ * Dividing first lands a single axis exactly on `to`; adding 0 removes a negative zero.
+ */
 export function rescaled({ x, y, z }: Vector3, from: number, to: number): Vector3 {
   const each = (component: number): number => (from === to ? component : (component / from) * to + 0);
   return { x: each(x), y: each(y), z: each(z) };

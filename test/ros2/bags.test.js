@@ -5,7 +5,7 @@ import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, truncateSyn
 import { basename, dirname, join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import fc from 'fast-check';
-import { explain } from '../../dist/cli/describe-record.js';
+import { describeDecision } from '../../dist/cli/describe-record.js';
 import { brief } from '../../dist/cli/describe-value.js';
 import { toLossless } from '../../dist/core/protocol/lossless.js';
 import { readBag } from '../../dist/ros2/bags/bag.js';
@@ -530,7 +530,7 @@ describe('numbers in `log show`', () => {
   it("are written out in a receipt's result", () => {
     const decision = { at: 0, isolation: {}, binding: { replacements: [], validators: [] } };
     const result = JSON.stringify(toLossless({ errors: new Float64Array([0.2]) }));
-    const story = explain(decision, [{ type: 'receipt', at: 1, body: JSON.stringify({ result }) }]);
+    const story = describeDecision(decision, [{ type: 'receipt', at: 1, body: JSON.stringify({ result }) }]);
     assert.match(story, /\{"errors":\[0\.2\]\}/);
   });
 

@@ -46,7 +46,10 @@ export class DryRun {
     return ruling;
   }
 
-  /** Judges each command that is still in effect again. If that stops or slows it, the next decision starts from there. */
+  /**
+   * Judges each command that is still in effect again.
+   * If that stops or slows it, the next decision starts from there.
+   */
   review(at: number, readingsFor: (action: CompiledAction) => Readings): void {
     for (const [target, basis] of this.#streams) {
       const { action } = basis.input;

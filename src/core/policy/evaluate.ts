@@ -57,7 +57,10 @@ export function deny(reason: string, detail = ''): Ruling {
   return { verdict: 'deny', reason, detail, rule: '', resolved: [], validators: [], guards: [] };
 }
 
-/** Asks the rules about each publisher's value of the state. Only what they allow for all is allowed. It never throws. */
+/**
+ * Asks the rules about each publisher's value of the state.
+ * Only what they allow for all is allowed. It never throws.
+ */
 export function evaluate(policy: Policy, input: PolicyInput): Ruling {
   let all: Readings[];
   try {
@@ -196,7 +199,10 @@ function validate(validators: SchemaValidator[], value: JsonObject): void {
   }
 }
 
-/** The resources that the value reaches. Each must lie within all these scopes, and there must be at least one scope. */
+/**
+ * The resources that the value reaches.
+ * Each must lie within all these scopes, and there must be at least one scope.
+ */
 function scopeOf(action: CompiledAction, value: JsonObject, scopes: string[][]): string[] {
   const resources = action.definition.resources?.(value) ?? [];
   const within = (name: string): boolean => scopes.length > 0 && scopes.every((scope) => withinScope(name, scope));

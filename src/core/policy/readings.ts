@@ -68,7 +68,10 @@ export function combinations(readings: Readings): Readings[] {
   return all;
 }
 
-/** The fields of a state that are converted and logged, or nothing for all: those that rules read, and the small ones. */
+/**
+ * The fields of a state that are converted and logged, or nothing for all: those that rules read, and
+ * the small ones.
+ */
 export function convertedFields({ state }: Policy, name: string): string[] | undefined {
   const { definition, fields: read } = state.get(name) ?? {};
   if (!definition || !read || definition.join) return undefined;

@@ -35,7 +35,10 @@ export function reviewAction(policy: Policy, basis: Basis, readings: Readings): 
   return settled ?? reviewAllRules(policy, basis, input);
 }
 
-/** Only a stream's setpoint, such as a velocity, can be replaced while it runs. What a person approved is not changed. */
+/**
+ * Only a stream's setpoint, such as a velocity, can be replaced while it runs.
+ * What a person approved is not changed.
+ */
 export function mayRevise(basis: Basis, leftMs: number): boolean {
   const { safe_action, definition } = basis.input.action;
   return Boolean(safe_action && definition.setpoint) && !basis.approved && leftMs > LAST_MOMENT_MS;
