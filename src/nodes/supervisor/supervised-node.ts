@@ -119,7 +119,7 @@ export function restartDelayMs({ refused }: NodeExit, lastDelayMs: number): numb
   return Math.min(Math.max(4 * lastDelayMs, FIRST_DELAY_MS), MAX_DELAY_MS);
 }
 
-function describeExit({ frozen, ended, status }: NodeExit): string {
+export function describeExit({ frozen, ended, status }: NodeExit): string {
   if (frozen) return 'froze and was killed';
   if (ended?.wantsRestart) return 'asked for a restart';
   return `${ended ? 'exited' : 'died'} with status ${status}`;

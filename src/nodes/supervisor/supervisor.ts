@@ -1,6 +1,6 @@
 import type { Report } from '../../os/reporter.js';
 import { whenInterrupted } from '../node.js';
-import { type NodeSpec, SupervisedNode } from './supervised-node.js';
+import { describeExit, type NodeSpec, SupervisedNode } from './supervised-node.js';
 import { SystemdNotifier } from './systemd.js';
 
 /** Runs a set of nodes as this process's whole work, says when all are ready, and shuts them down in order. */
@@ -57,9 +57,11 @@ export class Supervisor {
 
 /** Runs one node until it ends for good or the process is told to stop. Gives the node's exit status. */
 export async function superviseOne(spec: Omit<NodeSpec, 'shouldRestart'>): Promise<number> {
-  // The node's own output says all that there is to say.
+  // The node's own output says all that there is to say, unless it dies.
   const supervisor = new Supervisor(() => {});
   const node = supervisor.start({ ...spec, shouldRestart: () => false });
   await Promise.race([supervisor.interrupted, node.ended]).finally(() => supervisor.close());
-  return (await node.ended).status;
+  const exit = await node.ended;
+  if (!exit.ended) console.error(`interlock: ${spec.name} ${describeExit(exit)}`);
+  return exit.status;
 }
