@@ -4,6 +4,7 @@ import { type KeyObject, verify } from 'node:crypto';
 import * as asn1 from 'asn1js';
 import * as pki from 'pkijs';
 import { messageOf } from '../../core/errors.js';
+import { decodeAsn1, signatureOf } from './asn1.js';
 import { DocumentError } from './xml.js';
 
 /** The bytes that an issuer signed, and how. */
@@ -61,8 +62,6 @@ export const SUBJECT_ATTRIBUTES = {
 };
 const LABELS = new Map(Object.entries(SUBJECT_ATTRIBUTES).map(([label, id]) => [id, label]));
 const TEXT_TYPES = new Set<unknown>([asn1.Utf8String, asn1.PrintableString, asn1.IA5String]);
-/** Enough for a revocation list of 100,000 certificates. */
-const MAX_ASN1_VALUES = 500_000;
 
 export function parseCertificate(pem: Buffer, file: string): Certificate {
   return parsePem(pem, file, 'CERTIFICATE', (schema) => {
@@ -96,14 +95,6 @@ export function parseRevocationList(pem: Buffer, file: string): RevocationList {
   });
 }
 
-export function signatureOf(signed: pki.Certificate | pki.CertificateRevocationList): Signature {
-  return {
-    body: Buffer.from(signed.tbsView),
-    algorithm: signed.signatureAlgorithm.algorithmId,
-    value: Buffer.from(signed.signatureValue.valueBlock.valueHexView),
-  };
-}
-
 /** False too for a signature with a weak or unknown algorithm. */
 export function isSignedWith({ signature }: { signature: Signature }, key: KeyObject): boolean {
   const digest = SIGNATURE_DIGESTS.get(signature.algorithm);
@@ -112,13 +103,6 @@ export function isSignedWith({ signature }: { signature: Signature }, key: KeyOb
   } catch {
     return false;
   }
-}
-
-/** Strictly, because as BER asn1js also takes lengths that do not add up, which DDS refuses. */
-export function decodeAsn1(bytes: Buffer): asn1.AsnType {
-  const { offset, result } = asn1.fromDER(bytes, { copyInput: false, maxNodes: MAX_ASN1_VALUES });
-  if (offset < 0) throw new Error('its binary part is not valid DER');
-  return result;
 }
 
 /** Exactly one block, because Fast DDS trusts every certificate in a CA's file and Cyclone DDS only the first. */

@@ -2,7 +2,8 @@
 import { hash, type KeyObject, verify } from 'node:crypto';
 import type * as asn1 from 'asn1js';
 import * as pki from 'pkijs';
-import { decodeAsn1, isSignedWith, signatureOf } from './certificate.js';
+import { decodeAsn1, signatureOf } from './asn1.js';
+import { isSignedWith } from './certificate.js';
 import type { SmimeMessage } from './smime.js';
 
 /**
