@@ -19,7 +19,7 @@ export function mergeValidations(validations: Validation[]): Validation {
   };
 }
 
-/** Says which of the boundary's requirements the provider did not prove, and why; or nothing (INV-PEB-5). */
+/** Says which requirement the provider did not prove, and why; or nothing (invariant "Proof, not silence"). */
 export function unmetRequirements({ requirements }: Boundary, validation: Validation): string | undefined {
   const unmet: string[] = [];
   // A provider is an extension, and may be plain JavaScript. So nothing but `true` counts.

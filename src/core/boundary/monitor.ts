@@ -95,7 +95,7 @@ export class BoundaryMonitor {
     this.#closedThrough = this.#lastAsked.number;
   }
 
-  /** Why the boundary is not proven right now (INV-PEB-6). An answer is as old as its question. */
+  /** Why the boundary is not proven right now (invariant "Fresh attestation"). An answer is as old as its question. */
   fault(): Fault | undefined {
     if (this.#fault || this.#proofs.length === 0) return this.#fault;
     if (this.clock.elapsed() - this.#lastAnswered.startedAt <= this.#intervalMs) return undefined;

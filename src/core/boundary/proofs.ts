@@ -9,8 +9,8 @@ export interface BoundaryProof {
 }
 
 /**
- * The proofs that a boundary needs, or why it cannot have them (INV-PEB-12).
- * The core knows no provider but those that it is given (INV-PEB-4).
+ * The proofs that a boundary needs, or why it cannot have them (invariant "Unknown means no").
+ * The core knows no provider but those that it is given (invariant "Neutral core").
  */
 export function proofsOf(
   boundary: Boundary,

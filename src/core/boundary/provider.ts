@@ -15,13 +15,13 @@ export interface Finding {
   waived?: string;
 }
 
-/** A provider's answer. Each flag is true only on positive evidence: silence is not success (INV-PEB-5). */
+/** A provider's answer. Each flag is true only on positive evidence (invariant "Proof, not silence"). */
 export interface Validation {
   /** The mechanism is intact, and everything needed to judge it was read. */
   valid: boolean;
-  /** Nobody but the adapter can reach the target (INV-PEB-2). */
+  /** Nobody but the adapter can reach the target (invariant "Only the adapter"). */
   exclusive: boolean;
-  /** No proposer can reach the target, speak as another party, or fake state (INV-PEB-3). */
+  /** No proposer can reach the target, speak as another party, or fake state (invariant "No direct path"). */
   proposerBlocked: boolean;
   /** The adapter has all the access that it needs. */
   adapterAuthorized: boolean;

@@ -48,7 +48,7 @@ function* references(manifest: Manifest): Generator<Problem> {
 function* boundaries({ actions, execution_boundaries: all }: Manifest): Generator<Problem> {
   for (const kind of Object.keys(actions)) {
     const count = all.filter(({ action_kinds }) => action_kinds.includes(kind)).length;
-    // INV-PEB-1
+    // Invariant "One boundary"
     if (count !== 1) {
       const message = `execution-boundary: ${count ? 'invalid' : 'missing'}: ${count} boundaries protect it; list it in the action_kinds of exactly one`;
       yield { path: ['actions', kind], message };

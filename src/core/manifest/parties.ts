@@ -15,7 +15,7 @@ export function partiesOf(manifest: Manifest): Party[] {
   }));
 }
 
-/** The one boundary that protects an action kind; a checked manifest has one for each (INV-PEB-1). */
+/** The one boundary that protects an action kind; a checked manifest has one for each (invariant "One boundary"). */
 export function boundaryOf(manifest: Manifest, kind: string): Boundary {
   return manifest.execution_boundaries.find((boundary) => boundary.action_kinds.includes(kind)) as Boundary;
 }

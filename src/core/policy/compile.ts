@@ -12,7 +12,7 @@ import { FaultError } from './fault-error.js';
 import { normalizer, SchemaError, stateCopier } from './normalize.js';
 import { checkNesting } from './shape.js';
 
-/** How a `replace` rule was resolved, as each decision records it (INV-PEB-9). */
+/** How a `replace` rule was resolved, as each decision records it (invariant "Full record"). */
 export type Resolved = {
   rule: string;
   /** These are left out for a direct replacement. */

@@ -116,7 +116,7 @@ function runRules(policy: Policy, input: PolicyInput): Ruling {
     ruling.rule = matches.approvalRequiredBy || matches.lastChangedBy || matches.lastMatchedBy;
     if (!matches.lastMatchedBy) return ruling;
 
-    // INV-PEB-11: whatever made the value, the same validators see it.
+    // Invariant "Same validators": whatever made the value, the same validators see it.
     // The first is `finite`, which has seen this value already.
     ruling.validators = action.validators.map(({ id }) => id);
     validate(action.validators.slice(1), matches.value);

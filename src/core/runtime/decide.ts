@@ -126,7 +126,7 @@ export function checkApprovalRequest(
 // At the decision, in the order in which they run.
 
 /**
- * This comes before policy, so that no verdict can go around it (INV-PEB-6, INV-PEB-10).
+ * This comes before policy, so that no verdict can go around it (invariant "Boundary first").
  * `BoundaryHealth.update`, which runs just before each decision, lists what makes a boundary unhealthy.
  */
 function checkBoundary(boundary: BoundaryHealth): Fault | undefined {

@@ -7,7 +7,7 @@ import type { Verdict } from './ports.js';
 
 // `type` comes first in each record: the log's readers find it without parsing the line.
 
-/** A boundary as a decision found it (INV-PEB-9). */
+/** A boundary as a decision found it (invariant "Full record"). */
 export interface BoundaryStamp {
   id: string;
   provider: string;

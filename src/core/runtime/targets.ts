@@ -176,7 +176,7 @@ export class Targets {
 
   /**
    * Brings a boundary's health up to date.
-   * A change is recorded, and stops its targets if it is unhealthy (INV-PEB-6).
+   * A change is recorded, and stops its targets if it is unhealthy (invariant "Fresh attestation").
    */
   updateHealth(boundary: BoundaryHealth): void {
     boundary.update(this.latches.deviationOf(boundary.adapter.id));

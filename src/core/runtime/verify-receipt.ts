@@ -58,12 +58,12 @@ export function verifyReceipt({ receipt, adapter }: AuthenticReceipt, facts: Rec
   return checkReceipt(receipt, adapter, expected) ?? checkEnactedOnce(receipt, enactedBefore);
 }
 
-/** Compares a receipt that `adapter` signed with its authorization (INV-PEB-7). */
+/** Compares a receipt that `adapter` signed with its authorization (invariant "Matching receipt"). */
 export function checkReceipt(receipt: Receipt, adapter: string, expected: Expected): Fault | undefined {
   return checkEnforcer(receipt, adapter, expected) ?? checkTarget(receipt, expected) ?? checkAction(receipt, expected);
 }
 
-/** The right action through the wrong enforcer is still a deviation (INV-PEB-8). */
+/** The right action through the wrong enforcer is still a deviation (invariant "Right enforcer"). */
 function checkEnforcer(receipt: Receipt, adapter: string, { envelope, enforcer }: Expected): Fault | undefined {
   if (adapter === envelope.audience && receipt.enforcer === enforcer) return undefined;
   return boundaryFault('identity_mismatch', `${receipt.enforcer} (key of ${adapter}) enacted, not ${enforcer}`);
