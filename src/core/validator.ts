@@ -1,5 +1,10 @@
-import { type Static, type TObject, type TProperties, type TSchema, type TUnsafe, Type } from '@sinclair/typebox';
+import { createRequire } from 'node:module';
+import type { Static, TObject, TProperties, TSchema, TUnsafe } from '@sinclair/typebox';
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
+
+// Every start loads this, also the one that must stop a robot. So it is TypeBox 0.31, which is one file where later
+// series are 200, and it is required, because importing a CommonJS module first scans its source for names.
+export const { Type }: typeof import('@sinclair/typebox') = createRequire(import.meta.url)('@sinclair/typebox');
 
 /** Something wrong in a document, and where. */
 export interface Problem {

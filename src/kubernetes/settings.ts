@@ -1,6 +1,6 @@
-import { type Static, type TSchema, Type } from '@sinclair/typebox';
+import type { Static, TSchema } from '@sinclair/typebox';
 import type { Boundary } from '../core/manifest/schema.js';
-import { closed, mapOf, problemsIn } from '../core/validator.js';
+import { closed, mapOf, problemsIn, Type } from '../core/validator.js';
 import { ACCOUNTS, ANONYMOUS, AUTHENTICATED, UNAUTHENTICATED } from './names.js';
 
 export const TARGET_KIND = 'kubernetes_scale';

@@ -1,4 +1,4 @@
-import { type Static, Type } from '@sinclair/typebox';
+import type { Static } from '@sinclair/typebox';
 import { InterlockError } from '../errors.js';
 import { digest } from '../protocol/canonical.js';
 import { Count, nullable, PROTOCOL_VERSION, Text, Time, Version } from '../protocol/fields.js';
@@ -6,7 +6,7 @@ import { type Format, Keyring, type TrustedKey, TrustedKeySchema } from '../prot
 import type { Signed } from '../protocol/packet.js';
 import { refusalCode } from '../protocol/reasons.js';
 import { type Signer, seal } from '../protocol/signing.js';
-import { closed, conformsTo } from '../validator.js';
+import { closed, conformsTo, Type } from '../validator.js';
 import { manifestProblems } from './check.js';
 import type { Manifest } from './schema.js';
 

@@ -1,6 +1,6 @@
-import { type Static, type TInteger, type TSchema, type TUnsafe, Type } from '@sinclair/typebox';
+import type { Static, TInteger, TSchema, TUnsafe } from '@sinclair/typebox';
 import type { Json, JsonObject } from '../protocol/canonical.js';
-import { choice, closed } from '../validator.js';
+import { choice, closed, Type } from '../validator.js';
 
 /** A map whose keys must fit `names`. */
 const named = <T extends TSchema>(item: T, names: TSchema, options: object = {}): TUnsafe<Record<string, Static<T>>> =>

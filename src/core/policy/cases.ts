@@ -1,6 +1,6 @@
 // The cases of `interlock policy test`.
-import { type Static, Type } from '@sinclair/typebox';
-import { choice, closed, mapOf } from '../validator.js';
+import type { Static } from '@sinclair/typebox';
+import { choice, closed, mapOf, Type } from '../validator.js';
 import { describeVerdict } from './comparison.js';
 import type { Policy } from './compile.js';
 import { checkName, type PolicyAnswer, PolicyRun, type Stamps } from './run.js';

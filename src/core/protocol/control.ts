@@ -1,5 +1,5 @@
-import { type Static, type TProperties, type TSchema, Type } from '@sinclair/typebox';
-import { closed, conformsTo } from '../validator.js';
+import type { Static, TProperties, TSchema } from '@sinclair/typebox';
+import { closed, conformsTo, Type } from '../validator.js';
 import { Count, Digest, nullable, Text, Time, Token, Version } from './fields.js';
 import type { DocumentSyntax, Format, Role } from './keyring.js';
 

@@ -1,6 +1,6 @@
-import { type Static, Type } from '@sinclair/typebox';
+import type { Static } from '@sinclair/typebox';
 import { InterlockError } from '../errors.js';
-import { choice, closed } from '../validator.js';
+import { choice, closed, Type } from '../validator.js';
 import { PROTOCOL_VERSION, Text, Time } from './fields.js';
 import type { Signed } from './packet.js';
 import { demand, Refusal } from './reasons.js';

@@ -1,5 +1,5 @@
-import { type Static, Type } from '@sinclair/typebox';
-import { choice, closed, conformsTo } from '../validator.js';
+import type { Static } from '@sinclair/typebox';
+import { choice, closed, conformsTo, Type } from '../validator.js';
 import { Count, Digest, nullable, Text, Time, Token, Version } from './fields.js';
 import type { Format } from './keyring.js';
 

@@ -1,10 +1,10 @@
-import { type Static, Type } from '@sinclair/typebox';
+import type { Static } from '@sinclair/typebox';
 import { digest } from '../protocol/canonical.js';
 import { Count, Digest, PROTOCOL_VERSION, Text, Time, Version } from '../protocol/fields.js';
 import { type Format, type Keyring, validAt } from '../protocol/keyring.js';
 import { demand, refusalCode } from '../protocol/reasons.js';
 import { type Signer, seal } from '../protocol/signing.js';
-import { choice, closed, conformsTo } from '../validator.js';
+import { choice, closed, conformsTo, Type } from '../validator.js';
 
 /** A place in the chain: a record's number, and the SHA-256 of the line before it. */
 export type Position = { seq: number; prev: string };

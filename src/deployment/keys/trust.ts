@@ -1,10 +1,10 @@
 import { createPrivateKey, generateKeyPairSync, type KeyObject } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
-import { type Static, Type } from '@sinclair/typebox';
+import type { Static } from '@sinclair/typebox';
 import { InterlockError, messageOf } from '../../core/errors.js';
 import { type Role, type TrustedKey, TrustedKeySchema, validAt } from '../../core/protocol/keyring.js';
 import { keyId, type Signer, signerFromSeed } from '../../core/protocol/signing.js';
-import { closed, type Problem, problemsIn } from '../../core/validator.js';
+import { closed, type Problem, problemsIn, Type } from '../../core/validator.js';
 import { readText } from '../../os/text-file.js';
 import { YamlFile } from '../../os/yaml-file.js';
 import { layout, writeWhole } from '../files.js';
