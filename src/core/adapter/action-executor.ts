@@ -23,7 +23,7 @@ const CANCELS_REMEMBERED = 256;
 const REASON_TOKEN = /^[A-Z][A-Z0-9_]{0,63}$/;
 
 /** Gives the reason to stop what an envelope authorized, if there is one. */
-export type StopCause = (envelope: Envelope) => string | undefined;
+export type CauseOf = (envelope: Envelope) => string | undefined;
 
 /** Runs one action kind's enactor: its commands, its stops and its watchdog. It verifies nothing. */
 export class ActionExecutor {
@@ -43,8 +43,10 @@ export class ActionExecutor {
   bypassed = false;
   /** A new bundle has replaced this executor. */
   retired = false;
-  /** An earlier run of the adapter died during an enactment, which the target may still be carrying out. */
+  /** The last run of the adapter died during an enactment, which the target may still be carrying out. */
   interrupted = false;
+  /** That or an earlier run did, and no run has reached the target since. */
+  mayHaveOldGoal = false;
   /** Whether this run of the adapter has sent the target anything. */
   #reachedTarget = false;
   #subscriptionCount = 0;
@@ -65,7 +67,7 @@ export class ActionExecutor {
   /** Whether a goal of an earlier run is still to be cancelled. */
   get owesCancel(): boolean {
     const hasGoals = this.enactor.cancelAll !== undefined && !this.config.action.safe_action;
-    return hasGoals && this.interrupted && !this.#reachedTarget;
+    return hasGoals && this.mayHaveOldGoal && !this.#reachedTarget;
   }
 
   /** How long the adapter may fail to run before the target needs a stop from another process. */
@@ -115,7 +117,7 @@ export class ActionExecutor {
     this.stopWhere((envelope) => (envelope.decision_id === decisionId ? cause : undefined));
   }
 
-  stopWhere(causeOf: StopCause): void {
+  stopWhere(causeOf: CauseOf): void {
     this.#abortRunning(causeOf);
     const cause = this.inEffect && causeOf(this.inEffect);
     if (cause) this.#enactSafeAction(cause);
@@ -148,7 +150,7 @@ export class ActionExecutor {
   }
 
   /** A safe action has no envelope, and is never aborted. */
-  #abortRunning(causeOf: StopCause): void {
+  #abortRunning(causeOf: CauseOf): void {
     for (const enactment of this.running.keys()) {
       const cause = enactment.envelope && causeOf(enactment.envelope);
       if (cause) enactment.abort(cause);

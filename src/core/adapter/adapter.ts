@@ -111,11 +111,12 @@ export class Adapter {
     return this.#executors.all().some((executor) => executor.interrupted && executor.subscriptionCount === 0);
   }
 
-  /** Enacts each safe action that has a listener, even for a target at rest. Returns whether that was all of them. */
+  /** Stops every target, even one at rest. Returns whether each was there to hear it. */
   stop(cause: string): boolean {
     let stoppedAll = false;
     this.#outbox.signAfter(() => {
       stoppedAll = this.#executors.stopReachable(cause);
+      this.#executors.storeOwedCancels();
     });
     return stoppedAll;
   }
@@ -134,10 +135,7 @@ export class Adapter {
   /** What the ledger holds without a receipt was accepted just before a crash. It may or may not have happened. */
   #recoverFromCrash(): void {
     const unfinished = this.parts.ledger.unfinished();
-    for (const { binding } of unfinished) {
-      const executor = this.#executors.get(binding.action ?? '');
-      if (executor) executor.interrupted = true;
-    }
+    this.#executors.recover(unfinished.flatMap(({ binding }) => binding.action ?? []));
     this.#outbox.issue(
       unfinished.map(({ id, binding }) => ({ entry: id, binding, status: 'unknown', reason: 'CRASH' })),
     );
@@ -194,6 +192,7 @@ export class Adapter {
     parts.ledger.database.checkIntact();
     parts.ledger.prune(this.bundle.manifest.runtime.max_skew_ms);
     revocations.reviewFloor();
+    this.#executors.storeOwedCancels();
     sendStatus({
       session,
       parts,

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../protocol/canonical.js';
 import type { Envelope } from '../protocol/envelope.js';
 import type { Binding } from '../protocol/receipt.js';
-import { ActionExecutor, type StopCause } from './action-executor.js';
+import { ActionExecutor, type CauseOf } from './action-executor.js';
 import type { Enactor } from './enactor.js';
 import type { Outbox } from './outbox.js';
 import type { AdapterParts } from './parts.js';
@@ -20,11 +20,15 @@ export interface Command {
 /** Owns what is in effect on an adapter's targets, with one executor for each action kind. */
 export class Executors {
   readonly #executors = new Map<string, ActionExecutor>();
+  /** The action kinds that the ledger lists as owing a cancel. */
+  #storedCancels: string[];
 
   constructor(
     private readonly parts: AdapterParts,
     private readonly outbox: Outbox,
-  ) {}
+  ) {
+    this.#storedCancels = parts.ledger.database.get('owed_cancels') ?? [];
+  }
 
   get(kind: string): ActionExecutor | undefined {
     return this.#executors.get(kind);
@@ -85,7 +89,7 @@ export class Executors {
     for (const executor of this.#executors.values()) executor.stop(cause, options);
   }
 
-  stopWhere(causeOf: StopCause): void {
+  stopWhere(causeOf: CauseOf): void {
     for (const executor of this.#executors.values()) executor.stopWhere(causeOf);
   }
 
@@ -101,18 +105,39 @@ export class Executors {
     return nextMs;
   }
 
-  /** Stops each target that is listening, even one at rest. Returns whether no target is left that needs a stop. */
+  /**
+   * Stops every target. One that is at rest gets its safe action too, if it is listening.
+   * Returns whether no target is left that has yet to hear its stop.
+   */
   stopReachable(cause: string): boolean {
     let stoppedAll = true;
     for (const executor of this.#executors.values()) {
-      if (!executor.config.action.safe_action) {
-        executor.stop(cause);
-        executor.stopNewListeners();
-      } else if (executor.subscriptionCount > 0) executor.stop(cause, { evenAtRest: true });
-      else stoppedAll = false;
-      if (executor.owesCancel) stoppedAll = false;
+      const isListening = executor.subscriptionCount > 0;
+      const hasSafeAction = executor.config.action.safe_action !== undefined;
+      executor.stop(cause, { evenAtRest: isListening });
+      if (!hasSafeAction) executor.stopNewListeners();
+      if (executor.owesCancel || (hasSafeAction && !isListening)) stoppedAll = false;
     }
     return stoppedAll;
+  }
+
+  /** Takes note of the enactments that a crash cut short, in the last run or before. */
+  recover(interruptedKinds: string[]): void {
+    const owed = [...interruptedKinds, ...this.#storedCancels];
+    for (const [kind, executor] of this.#executors) {
+      executor.interrupted = interruptedKinds.includes(kind);
+      executor.mayHaveOldGoal = owed.includes(kind);
+    }
+    this.storeOwedCancels();
+  }
+
+  /** A goal whose server has not been found is still cancelled after another restart. */
+  storeOwedCancels(): void {
+    const owing = this.all().filter(({ owesCancel }) => owesCancel);
+    const kinds = owing.map(({ config }) => config.kind);
+    if (kinds.join() === this.#storedCancels.join()) return;
+    this.parts.ledger.database.set('owed_cancels', kinds);
+    this.#storedCancels = kinds;
   }
 
   reportAlive(): void {

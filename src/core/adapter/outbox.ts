@@ -73,7 +73,7 @@ export class Outbox {
   synced(received: number, acknowledged: number): void {
     const { ledger, clock, send } = this.parts;
     const { marks } = ledger;
-    // A new ledger goes on above the old one's serials, which a clock that was ahead may have led.
+    // After a ledger was replaced, the runtime may hold higher serials than this one has issued.
     marks.serial = Math.max(marks.serial, received);
     marks.acknowledged = Math.max(marks.acknowledged, Math.min(acknowledged, marks.serial));
     const isStuck = received < this.#previousSync.issued && received === this.#previousSync.received;
@@ -96,7 +96,7 @@ export class Outbox {
   #sign({ binding, status, reason, result }: ReceiptDraft, iat: number): { signed: Signed; serial: number } {
     const { marks } = this.parts.ledger;
     const previous = marks.serial;
-    // Led by the clock, so that a serial is not used again even if power loss takes the ledger's tail.
+    // Serials grow at least as fast as the clock, so none is used twice even if power loss takes the ledger's end.
     marks.serial = Math.max(previous + 1, iat * 1000);
     const { signer } = this;
     const receipt: Receipt = {

@@ -1,4 +1,4 @@
-// Every check that stands between an authorization and an enactment. None of them changes anything.
+// Every check that an authorization must pass before it is enacted. None of them changes anything.
 // docs/protocol.md lists them in this order, for adapters in other languages.
 import { attempt } from '../errors.js';
 import { APPROVAL, type Approval, covers } from '../protocol/approval.js';
@@ -97,7 +97,7 @@ function verifySignature(signed: Signed, { keyring }: AdapterConfig): Envelope {
   return keyring.open(ENVELOPE, signed).document;
 }
 
-/** This comes early because any other refusal of a copy would pass for the outcome of the original. */
+/** This comes early, because the runtime would take any other refusal of a copy as a refusal of the original. */
 function verifySingleUse({ nonce, decision_id }: Envelope, { ledger, refused, executors }: AdapterKnowledge): void {
   demand(!ledger.used({ nonce, decisionId: decision_id }), 'REPLAYED');
   demand(!refused.has(decision_id), 'REPLAYED');
@@ -175,13 +175,13 @@ function verifyApproval(
   const approval = attempt(() => keyring.open(APPROVAL, signed).document);
   demand(approval, 'APPROVAL_INVALID');
   demand(envelope.approval_reference === digest(signed.body) && covers(approval, envelope), 'APPROVAL_INVALID');
-  // A date in the future would be above every floor, so the time of the request stands in for it.
+  // An approval that is dated in the future would escape `revoke --all`, so it counts from its request instead.
   const givenAt = approval.iat <= now ? approval.iat : approval.exp - action.approval_timeout_ms;
   demand(now < approval.exp && givenAt > revocations.floor, 'APPROVAL_INVALID');
   return approval;
 }
 
-/** The digest is recomputed from the very value that is then enacted. */
+/** The digest is recomputed from the text whose value the enactor then gets. */
 function verifyParameters(envelope: Envelope, parameters: string): JsonObject {
   demand(typeof parameters === 'string' && parameters.length <= MAX_ACTION_BYTES, 'MALFORMED');
   // Before parsing, so that only what the runtime signed is ever parsed.

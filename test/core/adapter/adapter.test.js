@@ -113,6 +113,37 @@ describe('adapter: single use and order', () => {
     assert.equal(crane.adapter.missesTarget(), false);
   });
 
+  it('cancels the goal of a crashed run once its server is found, however many restarts later, and once', async () => {
+    const crane = new Station('crane_adapter', { path: join(scratch(), 'ledger.db') });
+    const shared = signedBundle((manifest) => {
+      for (const boundary of manifest.execution_boundaries) boundary.requirements = { exclusive: false };
+    });
+    let cancels = 0;
+    crane.target.cancelAll = async () => cancels++;
+    crane.target.behave = () => new Promise(() => {});
+    await crane.start(shared);
+    crane.give(crane.authorization(LIFT));
+    for (const [audience, stoppedAll, expected] of [
+      [0, false, 0],
+      [0, false, 0],
+      [1, true, 1],
+      [1, true, 1],
+    ]) {
+      crane.crash();
+      crane.target.audience = audience;
+      await crane.start(shared);
+      assert.deepEqual([crane.adapter.stop('ADAPTER_DIED'), cancels], [stoppedAll, expected]);
+    }
+  });
+
+  it('stops a moving target even while nothing listens, and says that the stop is unheard', async () => {
+    const base = await station('base_adapter');
+    base.give(base.move(0.1));
+    base.target.audience = 0;
+    assert.equal(base.adapter.stop('ADAPTER_DIED'), false);
+    assert.deepEqual(base.target.speeds.slice(-2), [0.1, 0]);
+  });
+
   it('enacts nothing that it could not record, but still stops', async () => {
     const base = await station();
     base.give(base.move(0.1));
