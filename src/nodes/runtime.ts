@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { systemClock } from '../core/clock.js';
 import type { Bundle } from '../core/manifest/bundle.js';
+import { adapterIds } from '../core/manifest/parties.js';
 import type { Signed } from '../core/protocol/packet.js';
 import type { LogRecord } from '../core/runtime/records.js';
 import { Runtime, TICK_MS } from '../core/runtime/runtime.js';
@@ -12,6 +13,7 @@ import { loadSigner } from '../deployment/keys/trust.js';
 import { trustSource } from '../deployment/keys/trust-source.js';
 import { pageToken } from '../http/page/token.js';
 import { serveStatus } from '../http/status/api.js';
+import type { Report } from '../os/reporter.js';
 import { BundleFollower } from './bundle-follower.js';
 import { Domains } from './domains.js';
 import { Endpoints } from './endpoints.js';
@@ -108,6 +110,8 @@ export async function startRuntime(settings: RuntimeSettings): Promise<RunningNo
         if (record.type === 'boundary_health') health.publishSoon();
       });
     }
+    // Steps are undone in reverse, so the targets are stopped before the status server is waited for.
+    life.atEnd(() => runtime.close());
     report('ready', `bundle version ${manifest.version}, status at ${server.url}/#${token}`);
   });
   return { runtime, stopped: life.stopped, close: () => life.close() };
@@ -122,5 +126,18 @@ export function runRuntime(settings: RuntimeSettings & { json?: boolean }): Prom
 export function runSupervisedRuntime(settings: RuntimeSettings & { json?: boolean }): Promise<void> {
   const client = new SupervisorClient();
   client.answerHeartbeats(FROZEN_AFTER_MS);
-  return client.run('runtime', settings.json ?? false, (report) => startRuntime({ report, ...settings }));
+  return client.run('runtime', settings.json ?? false, async (print) => {
+    let runtime: Runtime | undefined;
+    const announceAdapters = (): void => {
+      if (runtime?.bundle) client.announceAdapters(adapterIds(runtime.bundle.manifest));
+    };
+    const report: Report = (event, detail) => {
+      print(event, detail);
+      if (event === 'bundle_activated') announceAdapters();
+    };
+    const node = await startRuntime({ report, ...settings });
+    runtime = node.runtime;
+    announceAdapters();
+    return node;
+  });
 }

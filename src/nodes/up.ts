@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { attempt, InterlockError, messageOf } from '../core/errors.js';
 import { changeDetector, layout } from '../deployment/files.js';
 import { consoleReporter, type Report } from '../os/reporter.js';
-import type { NodeError } from './supervisor/protocol.js';
+import type { NodeError, NodeMessage } from './supervisor/protocol.js';
 import type { NodeExit } from './supervisor/supervised-node.js';
 import { Supervisor } from './supervisor/supervisor.js';
 
@@ -40,6 +40,8 @@ class DeploymentRunner {
   readonly #supervisor: Supervisor;
   /** Adapters that are the user's own programs. */
   readonly #leftOut = new Set<string>();
+  /** The adapters of a bundle that has been activated since the nodes were last brought into line. */
+  #nextAdapters: string[] | undefined;
   #interrupted = false;
   #failure: unknown;
 
@@ -73,19 +75,26 @@ class DeploymentRunner {
     const first = await inspectBundle(this.settings);
     checkNamespace(this.settings, first);
     checkNodeNames(this.settings, first);
-    await this.#runNodesOf(first);
+    await this.#runNodes(first.adapters);
     while (!this.#ending) {
       await sleep(BUNDLE_POLL_MS);
-      if (!hasChanged()) continue;
-      try {
-        await this.#runNodesOf(await inspectBundle(this.settings));
-      } catch (error) {
-        this.report('bundle_refused', `${messageOf(error)}\nThe same nodes go on running.`);
-      }
+      // The runtime may refuse a signed bundle, so the folder counts only on a host that has no runtime.
+      if (!this.#isChosen('runtime') && hasChanged()) await this.#readAdaptersFromFolder();
+      const adapters = this.#nextAdapters;
+      this.#nextAdapters = undefined;
+      if (adapters) await this.#runNodes(adapters);
     }
   }
 
-  async #runNodesOf({ adapters }: BundleSummary): Promise<void> {
+  async #readAdaptersFromFolder(): Promise<void> {
+    try {
+      this.#nextAdapters = (await inspectBundle(this.settings)).adapters;
+    } catch (error) {
+      this.report('bundle_refused', `${messageOf(error)}\nThe same nodes go on running.`);
+    }
+  }
+
+  async #runNodes(adapters: string[]): Promise<void> {
     const wanted = ['runtime', ...adapters].filter((name) => this.#isChosen(name) && !this.#leftOut.has(name));
     const running = this.#supervisor.names;
     // A target that passes to another adapter must be free before that one starts.
@@ -102,9 +111,12 @@ class DeploymentRunner {
   #start(name: string): void {
     const { commands } = this.settings;
     const shouldRestart = (exit: NodeExit): boolean => this.#shouldRestart(name, exit);
+    const onMessage = (message: NodeMessage): void => {
+      if (message.type === 'adapters') this.#nextAdapters = message.ids;
+    };
     const node = this.#supervisor.start(
       name === 'runtime'
-        ? { name, kind: 'runtime', args: commands.runtime, shouldRestart }
+        ? { name, kind: 'runtime', args: commands.runtime, shouldRestart, onMessage }
         : { name, kind: 'adapter', args: commands.adapter(name), shouldRestart },
     );
     node.ended

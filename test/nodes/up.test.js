@@ -127,7 +127,7 @@ describe('interlock up', () => {
     await says(supervisor, /supervisor ready/);
   });
 
-  it('ends and starts adapters as new bundles remove and add them, but not for a bundle that is unsigned', async () => {
+  it('ends and starts adapters as new bundles remove and add them, but not for a bundle that is refused', async () => {
     const both = fleetManifest(['planner', 'planner']);
     const policy = '<policy version="0.2.0"><enclaves></enclaves></policy>';
     const deployment = await create((manifest) => Object.assign(manifest, both), { policy });
@@ -143,11 +143,36 @@ describe('interlock up', () => {
     await until(() => pidsOf(supervisor, 'adapter1').length === 2, 'the adapter to start');
     await deployment.healthy();
 
+    const refusals = {
+      '{"body":"{}","signature":""}': /runtime bundle_refused: the bundle does not verify/,
+      [readFileSync(layout.bundle(deployment.dir, 2), 'utf8')]: /runtime bundle_refused: version 2 is older/,
+    };
+    for (const [bundle, refusal] of Object.entries(refusals)) {
+      writeFileSync(layout.bundle(deployment.dir, 'active'), bundle);
+      await says(supervisor, refusal);
+      await sleep(1500);
+      assert.equal(pidsOf(supervisor).filter(isRunning).length, 3);
+      assert.equal(pidsOf(supervisor, 'adapter0').length, 1);
+    }
+  });
+
+  it("follows the folder's signed bundles on a host that has no runtime", async () => {
+    const policy = '<policy version="0.2.0"><enclaves></enclaves></policy>';
+    const deployment = await create((manifest) => Object.assign(manifest, fleetManifest(['planner', 'planner'])), {
+      policy,
+    });
+    const supervisor = up(deployment, '--nodes', 'adapters');
+    await says(supervisor, /ready: running adapter0, adapter1/);
+    const smaller = await deployment.build((manifest) => {
+      manifest.execution_boundaries.pop();
+      manifest.proposers.planner.actions.pop();
+      delete manifest.actions['robot1.velocity'];
+    });
     writeFileSync(layout.bundle(deployment.dir, 'active'), '{"body":"{}","signature":""}');
     await says(supervisor, /supervisor bundle_refused/);
-    await sleep(200);
-    assert.equal(pidsOf(supervisor).filter(isRunning).length, 3);
-    assert.equal(pidsOf(supervisor, 'adapter0').length, 1);
+    assert.equal(pidsOf(supervisor).filter(isRunning).length, 2);
+    writeFileSync(layout.bundle(deployment.dir, 'active'), readFileSync(smaller));
+    await says(supervisor, /ended: adapter1 exited with status 0/);
   });
 
   it("leaves out an adapter that is the user's own program, unless it is asked for by name", async () => {

@@ -6,11 +6,11 @@ import type { Report } from '../../os/reporter.js';
 import { type RunningNode, runNode } from '../node.js';
 import type { WatchedProgram } from './beside.js';
 import {
+  type AdapterFailure,
   type Channel,
   HEARTBEAT_INTERVAL_MS,
   type NodeError,
   type NodeMessage,
-  type StopCause,
   TRANSITION_TIMEOUT_MS,
 } from './protocol.js';
 import { SilenceTimer } from './silence-timer.js';
@@ -26,7 +26,7 @@ export interface RestartableNode extends RunningNode {
 
 export class SupervisorClient {
   /** Set once the supervisor has died or frozen. The node then ends, since nothing would answer its own death. */
-  lostCause: StopCause | undefined;
+  lostCause: AdapterFailure | undefined;
   #timeoutMs = TRANSITION_TIMEOUT_MS;
   #sentAt = -Infinity;
   #onLost: (() => void) | undefined;
@@ -55,6 +55,11 @@ export class SupervisorClient {
   /** For the runtime, which has no target to stop and so need not watch the supervisor. */
   answerHeartbeats(timeoutMs: number): void {
     this.channel.on('message', () => this.heartbeat(timeoutMs));
+  }
+
+  /** For the runtime, which alone knows whether a bundle was accepted. */
+  announceAdapters(ids: string[]): void {
+    this.#send({ type: 'adapters', ids });
   }
 
   /** For an adapter. Its supervisor is held to the adapter's own timeout. Gives the function that ends the watch. */
@@ -97,7 +102,7 @@ export class SupervisorClient {
     }
   }
 
-  #lose(cause: StopCause): void {
+  #lose(cause: AdapterFailure): void {
     this.lostCause ??= cause;
     this.#onLost?.();
   }

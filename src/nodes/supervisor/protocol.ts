@@ -9,7 +9,7 @@ export const TRANSITION_TIMEOUT_MS = 30_000;
 const ORDER_VARIABLE = 'INTERLOCK_START_ORDER';
 
 /** Why targets must be stopped. The receipt's reason is `STOP_` and this. */
-export type StopCause = 'ADAPTER_DIED' | 'ADAPTER_FROZEN';
+export type AdapterFailure = 'ADAPTER_DIED' | 'ADAPTER_FROZEN';
 
 /** Why a supervisor has started this process. */
 export interface StartOrder {
@@ -17,7 +17,7 @@ export interface StartOrder {
   /** An earlier process has run as this node. */
   restarted: boolean;
   /** That process may have left a target moving, so this one stops its targets before anything else. */
-  stopCause?: StopCause;
+  stopCause?: AdapterFailure;
   /** This process ends after that stop, and has no channel to the supervisor. */
   stopOnly?: boolean;
 }
@@ -32,6 +32,8 @@ export type NodeMessage =
   /** The node counts as frozen after this much silence. An adapter whose targets are at rest sends Infinity. */
   | { type: 'heartbeat'; timeoutMs: number }
   | { type: 'ready' }
+  /** From the runtime: the adapters of the bundle that it has activated. */
+  | { type: 'adapters'; ids: string[] }
   /** The node has ended in good order. Without this message, it has died. */
   | { type: 'ended'; wantsRestart: boolean; error?: NodeError };
 

@@ -4,7 +4,13 @@ import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../core/errors.js';
 import type { Report } from '../../os/reporter.js';
-import { type StartOrder, type StopCause, TRANSITION_TIMEOUT_MS, withStartOrder } from './protocol.js';
+import {
+  type AdapterFailure,
+  type NodeMessage,
+  type StartOrder,
+  TRANSITION_TIMEOUT_MS,
+  withStartOrder,
+} from './protocol.js';
 import { type ProcessHistory, runStopOnly, stopCauseOf, watchProcess } from './watch.js';
 
 /**
@@ -23,13 +29,14 @@ export interface NodeSpec {
   args: string[];
   /** Whether to start it again after this exit. A node that asks for a restart always gets one. */
   shouldRestart(exit: NodeExit): boolean;
+  onMessage?(message: NodeMessage): void;
 }
 
 export interface NodeExit extends ProcessHistory {
   /** As a shell gives it: the exit code, or 128 and the number of the signal. */
   status: number;
-  /** It gave up by itself, soon after its start. */
-  refused: boolean;
+  /** It gave up soon after its start, or crashed before it was ready. */
+  failedToStart: boolean;
 }
 
 /** Runs one node, in one process after another. */
@@ -61,7 +68,7 @@ export class SupervisedNode {
   async #run(): Promise<NodeExit> {
     const { name, kind, args } = this.spec;
     const { signal } = this.#stopping;
-    let stopCause: StopCause | undefined;
+    let stopCause: AdapterFailure | undefined;
     let delayMs = 0;
     let exit: NodeExit;
     let restarted = false;
@@ -94,14 +101,17 @@ export class SupervisedNode {
       this.#child = child;
       await once(child, 'spawn');
       this.report('started', `${order.node} has pid ${child.pid}`);
+      child.on('message', (message: NodeMessage) => this.spec.onMessage?.(message));
       const watching = watchProcess(child, child.pid as number, () => this.#setReady(true));
       const [code, signal] = await once(child, 'exit');
       const status = code ?? 128 + constants.signals[signal as NodeJS.Signals];
-      const refused = code > 0 && performance.now() - startedAt < MAX_DELAY_MS;
-      return { ...(await watching), status, refused };
+      const history = await watching;
+      const isSoon = performance.now() - startedAt < MAX_DELAY_MS;
+      const crashedAtStart = signal !== null && !history.ready;
+      return { ...history, status, failedToStart: isSoon && (code > 0 || crashedAtStart) };
     } catch (error) {
       console.error(`interlock: no process could be started for ${order.node}: ${messageOf(error)}`);
-      return { ready: false, frozen: false, status: 2, refused: true };
+      return { ready: false, frozen: false, status: 2, failedToStart: true };
     } finally {
       this.#setReady(false);
     }
@@ -113,9 +123,9 @@ export class SupervisedNode {
   }
 }
 
-/** No wait after a crash, and an ever longer one while a node keeps refusing to start. */
-export function restartDelayMs({ refused }: NodeExit, lastDelayMs: number): number {
-  if (!refused) return 0;
+/** No wait after a crash, and an ever longer one while a node keeps failing to start. */
+export function restartDelayMs({ failedToStart }: NodeExit, lastDelayMs: number): number {
+  if (!failedToStart) return 0;
   return Math.min(Math.max(4 * lastDelayMs, FIRST_DELAY_MS), MAX_DELAY_MS);
 }
 

@@ -4,11 +4,11 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt } from '../../core/errors.js';
 import {
+  type AdapterFailure,
   type Channel,
   HEARTBEAT_INTERVAL_MS,
   type NodeError,
   type NodeMessage,
-  type StopCause,
   TRANSITION_TIMEOUT_MS,
   withStartOrder,
 } from './protocol.js';
@@ -50,7 +50,7 @@ export async function watchProcess(channel: Channel, pid: number, onReady?: () =
 }
 
 /** Gives a cause if an adapter died or froze while a target may have been moving. */
-export function stopCauseOf({ timeoutMs, frozen, ended }: ProcessHistory): StopCause | undefined {
+export function stopCauseOf({ timeoutMs, frozen, ended }: ProcessHistory): AdapterFailure | undefined {
   // An adapter sends its first heartbeat before it opens any target.
   if (ended || timeoutMs === undefined || timeoutMs === Infinity) return undefined;
   return frozen ? 'ADAPTER_FROZEN' : 'ADAPTER_DIED';
@@ -59,7 +59,7 @@ export function stopCauseOf({ timeoutMs, frozen, ended }: ProcessHistory): StopC
 /** Runs an adapter's command line once more, only to stop its targets. `args` are the arguments to Node. */
 export async function runStopOnly(
   node: string,
-  stopCause: StopCause,
+  stopCause: AdapterFailure,
   args: string[],
   env: NodeJS.ProcessEnv,
 ): Promise<void> {

@@ -11,9 +11,9 @@ import { deployments, logged } from '../support.js';
 describe('the wait before a restart', () => {
   it('grows to 10 s while a node refuses to start, and is gone after a crash', () => {
     const delays = [0];
-    while (delays.length < 7) delays.push(restartDelayMs({ refused: true }, delays.at(-1)));
+    while (delays.length < 7) delays.push(restartDelayMs({ failedToStart: true }, delays.at(-1)));
     assert.deepEqual(delays, [0, 100, 400, 1600, 6400, 10_000, 10_000]);
-    assert.equal(restartDelayMs({ refused: false }, 10_000), 0);
+    assert.equal(restartDelayMs({ failedToStart: false }, 10_000), 0);
   });
 });
 
