@@ -1,12 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, Worker } from 'node:worker_threads';
 
-const TERMINATE_MS = 2000;
+const END_TIMEOUT_MS = 2000;
 
 /** Starts a worker thread. Our threads allocate little that lasts, so a small young generation keeps each one small. */
 export function startThread(module: URL, workerData: unknown): Worker {
   // Options such as `--input-type` are the program's, and would stop a thread from loading.
   return new Worker(module, { workerData, execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 3 } });
+}
+
+/** Waits for a thread's end, but not for good, as it can hang: https://github.com/nodejs/node/issues/54918 */
+export async function threadEnd(exited: Promise<unknown> | undefined): Promise<void> {
+  await Promise.race([exited, sleep(END_TIMEOUT_MS, undefined, { ref: false })]);
 }
 
 /**
@@ -33,9 +38,8 @@ export class RequestThread<Request, Response> {
     });
   }
 
-  /** A thread's end can wait for good on V8's compiler, so this does not: https://github.com/nodejs/node/issues/54918 */
   async close(): Promise<void> {
-    await Promise.race([this.#worker?.terminate(), sleep(TERMINATE_MS, undefined, { ref: false })]);
+    await threadEnd(this.#worker?.terminate());
   }
 
   #start(): Worker {

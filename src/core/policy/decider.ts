@@ -114,7 +114,7 @@ export class Decider {
    * Remembers a proposal that was not authorized, for whatever reason: it claims control and stops what
    * it displaces.
    */
-  refused(policy: Policy, action: CompiledAction, proposer: string, now: number): void {
+  notAuthorized(policy: Policy, action: CompiledAction, proposer: string, now: number): void {
     if (!permitted(policy, action, proposer)) return;
     this.control.claim(policy, action, proposer, now);
     for (const kind of this.displacedBy(policy, action, proposer)) this.stop(kind);

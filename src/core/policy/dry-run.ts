@@ -38,7 +38,7 @@ export class DryRun {
     const { verdict, grant, guards, proposed } = ruling;
     const afterApproval = approved !== undefined;
     if (!grant || verdict === 'require_approval') {
-      if (!afterApproval) decider.refused(policy, action, proposer, elapsed);
+      if (!afterApproval) decider.notAuthorized(policy, action, proposer, elapsed);
     } else if (action.safe_action) {
       const basis = { policy, input: { ...input, value: proposed }, grant, guards, approved: afterApproval };
       this.#streams.set(action.target, basis);

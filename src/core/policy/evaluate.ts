@@ -78,7 +78,7 @@ function runRulesOnEach(policy: Policy, input: PolicyInput, all: Readings[]): Ru
   const denied = rulings.find(({ grant }) => !grant);
   if (denied) return denied;
 
-  // Where they give different values, as two lidars give two speeds, one serves if the others would let it pass.
+  // Two lidars may give two speeds. A value is taken if the rules leave it unchanged for every publisher.
   for (const candidate of rulings) {
     const { value, parameters } = candidate.grant as GrantedAction;
     const agrees = ({ grant }: Ruling): boolean => grant?.parameters === parameters;

@@ -60,7 +60,7 @@ export type BoundaryCause =
   | 'provider_unavailable'
   | 'receipt_mismatch';
 
-/** A reason, as `<layer>: <cause>`, with words for the operator. Only the reason goes back to a proposer. */
+/** A reason, as `<layer>: <cause>`, with words for the operator. A proposer sees them only for `schema:` reasons. */
 export interface Fault {
   reason: string;
   detail: string;

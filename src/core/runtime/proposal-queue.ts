@@ -163,7 +163,7 @@ export class ProposalQueue {
 
   /**
    * A proposal without a decision claims control as any does, and stops what it displaces.
-   * Gives its possible actions.
+   * Returns those of `kinds` that the policy has.
    */
   #claimUndecided({ policy }: ActiveBundle, proposer: string, kinds: string[], cause: string): CompiledAction[] {
     const { recorder, targets } = this.state;

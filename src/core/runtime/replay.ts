@@ -55,7 +55,7 @@ export class LogReplay {
     this.#hasSteadyClock = true;
     for (const kind of actions) {
       const action = policy.actions.get(kind);
-      if (action) decider.refused(policy, action, proposer, elapsed_ms);
+      if (action) decider.notAuthorized(policy, action, proposer, elapsed_ms);
     }
   }
 
@@ -128,7 +128,7 @@ export class LogReplay {
       decider.control.claim(policy, action, proposer, elapsed);
       decider.authorized(action, proposer, authorized, at);
     } else if (!record.request_id) {
-      decider.refused(policy, action, proposer, elapsed);
+      decider.notAuthorized(policy, action, proposer, elapsed);
     }
   }
 

@@ -338,7 +338,7 @@ export class Runtime implements Intake {
     const { bundle, policy } = next;
     if (!this.#active) {
       targets.latches.recordStart();
-      // The time that the start took is no stall, so this answer is dropped.
+      // This resets the stall detector, since the time that the start took is no stall.
       this.#clockWatch.anomaly();
     }
     targets.stopKindsDroppedBy(policy);

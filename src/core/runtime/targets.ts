@@ -140,7 +140,7 @@ export class Targets {
     if (!permitted(policy, action, proposer)) return;
     this.claim(action, proposer, this.clock.elapsed());
     for (const kind of this.#decider.displacedBy(policy, action, proposer)) {
-      // A stop is recorded only for a command that is still known, and this one needs no second record.
+      // The decision's own record explains this stop. Forgetting the command first keeps it from getting another.
       if (!fault) this.#streams.delete(action.target);
       this.#stopKind(kind, 'DENIED', fault ?? { reason: '', detail: '' });
     }

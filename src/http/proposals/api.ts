@@ -9,7 +9,7 @@
 import type { Worker } from 'node:worker_threads';
 import { InterlockError } from '../../core/errors.js';
 import type { Intake } from '../../core/runtime/ports.js';
-import { startThread } from '../../core/thread.js';
+import { startThread, threadEnd } from '../../core/thread.js';
 import type { Closable } from '../../core/transports.js';
 import type {
   FromProposalThread,
@@ -95,7 +95,7 @@ export class ProposalApi {
     if (this.#open.size > 0 || !thread) return;
     this.#send({ type: 'end' });
     this.#thread = undefined;
-    await new Promise((resolve) => thread.once('exit', resolve));
+    await threadEnd(new Promise((resolve) => thread.once('exit', resolve)));
   }
 
   #threadFailed(): void {

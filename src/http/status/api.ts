@@ -4,7 +4,7 @@ import { InterlockError, messageOf } from '../../core/errors.js';
 import type { TrustedKey } from '../../core/protocol/keyring.js';
 import type { LogRecord } from '../../core/runtime/records.js';
 import type { Runtime } from '../../core/runtime/runtime.js';
-import { startThread } from '../../core/thread.js';
+import { startThread, threadEnd } from '../../core/thread.js';
 import { Counts } from '../counts.js';
 import type { Snapshot } from './snapshot.js';
 import type { StatusThreadData } from './thread.js';
@@ -58,7 +58,7 @@ export async function serveStatus(runtime: Runtime, options: StatusOptions): Pro
       clearInterval(timer);
       // The thread is asked to end, because terminating it inside SQLite could take the process with it.
       worker.postMessage(null);
-      return exited;
+      return threadEnd(exited);
     },
   };
 }

@@ -28,7 +28,7 @@ const FLOOD_DROPS_PER_S = 2000;
 /** How many drops one oversized message counts as. */
 const OVERSIZED_WEIGHT = 400;
 const CUT_OFF_MS = 1500;
-/** After a cut-off, any drop brings another for this long: DDS hides most of a flood from a reader that joins it. */
+/** For this long after a cut-off, one drop is enough for another, as a new reader sees only a little of a flood. */
 const PROBATION_MS = 5000;
 /** The least time between two notices that tell a proposer of dropped proposals. */
 const DROP_NOTICE_MS = 1000;
@@ -108,7 +108,7 @@ class DecisionPublisher implements Closable {
   }
 }
 
-/** The report waits for the batch that the drop came with, so that the stop which it causes follows those commands. */
+/** A drop causes a stop. It is reported after the rest of its batch, so that those commands cannot undo the stop. */
 function reportDrop({ intake, proposer, action, onDecision }: ProposalEndpoint, given: string, count: number): void {
   const cause = given === 'not_admitted' ? 'rate_limited' : given;
   queueMicrotask(() => {

@@ -22,7 +22,7 @@ import {
 
 const ENDINGS = ['succeeded', 'cancelled', 'aborted'] as const;
 /** How often a running goal's server is looked for. */
-const WATCH_MS = 100;
+const WATCH_MS = 250;
 /** How long a server's first status has to arrive. One that never had a goal publishes none. */
 const STATUS_WAIT_MS = 250;
 const POLL_MS = 5;

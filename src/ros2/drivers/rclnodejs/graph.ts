@@ -39,8 +39,9 @@ export class OwnEndpoints {
     for (const own of this.#endpoints) {
       if (own.topic !== topic) continue;
       const left = [...others];
+      const isOpen = own.until === Infinity;
       const named = left.find(
-        (entry) => entry.node_name === own.node && entry.node_namespace === (this.namespace || '/'),
+        (entry) => isOpen && entry.node_name === own.node && entry.node_namespace === (this.namespace || '/'),
       );
       const entry = named ?? left.find(({ node_name }) => node_name === NAMELESS);
       if (entry) others.delete(entry);

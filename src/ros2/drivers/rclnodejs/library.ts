@@ -6,6 +6,7 @@ import type { QosProfile } from './qos-profile.js';
 import type { RclPublisher } from './rcl.js';
 
 interface Context {
+  isInitialized(): boolean;
   shutdown(): void;
 }
 
@@ -49,9 +50,12 @@ export class RclnodejsNode {
     const { name, namespace, domain, security } = options;
     const context = new rclnodejs.Context(BigInt(domain));
     try {
-      await withSecurity(options, () =>
-        rclnodejs.init(context, ['--ros-args', '--enclave', security.enclave, ...QUIET]),
-      );
+      const args = ['--ros-args', '--enclave', security.enclave, ...QUIET];
+      const initialized = withSecurity(options, () => rclnodejs.init(context, args));
+      const wasSecured = context.isInitialized();
+      await initialized;
+      if (!wasSecured)
+        throw new Error('this release of rclnodejs starts rcl too late to be given the security settings');
       const node = withSecurity(options, () => new rclnodejs.Node(name, namespace, context, BARE_NODE));
       return new RclnodejsNode(context, node);
     } catch (error) {

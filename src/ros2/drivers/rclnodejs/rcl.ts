@@ -160,7 +160,11 @@ function incomingCdr(): Buffer {
   return memoryAt(incoming.readBigUInt64LE(AT.buffer), incoming.readUInt32LE(AT.length));
 }
 
+/** C gets only the buffer's address, so the buffer is held here until the next call. */
+const held: { cdr?: Buffer } = {};
+
 function serializedMessage(cdr: Buffer): Buffer {
+  held.cdr = cdr;
   outgoing.writeBigUInt64LE(koffi.address(cdr), AT.buffer);
   outgoing.writeUInt32LE(cdr.length, AT.length);
   outgoing.writeUInt32LE(cdr.length, AT.capacity);
