@@ -1,5 +1,5 @@
 // The supervisor that `runAdapter` starts beside a user's program. That program is its parent, so it is never restarted.
-import { type Channel, TRANSITION_TIMEOUT_MS } from './protocol.js';
+import { type IpcChannel, TRANSITION_TIMEOUT_MS } from './protocol.js';
 import { runStopOnly, stopCauseOf, watchProcess } from './watch.js';
 
 export interface WatchedProgram {
@@ -15,7 +15,7 @@ const program: WatchedProgram = JSON.parse(process.argv[2] as string);
 // A service manager signals every process. The program then stops its own targets, and ends this process afterwards.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
 
-const history = await watchProcess(process as Channel, program.pid);
+const history = await watchProcess(process as IpcChannel, program.pid);
 // The program runs on while this process loads, so it may have moved a target and died without having been heard.
 history.timeoutMs ??= TRANSITION_TIMEOUT_MS;
 const cause = stopCauseOf(history);

@@ -7,8 +7,8 @@ import { type RunningNode, runNode } from '../node.js';
 import type { WatchedProgram } from './beside.js';
 import {
   type AdapterFailure,
-  type Channel,
   HEARTBEAT_INTERVAL_MS,
+  type IpcChannel,
   type NodeError,
   type NodeMessage,
   TRANSITION_TIMEOUT_MS,
@@ -33,7 +33,7 @@ export class SupervisorClient {
 
   /** By default, the supervisor is the process that started this one. */
   constructor(
-    private readonly channel = process as Channel,
+    private readonly channel = process as IpcChannel,
     private readonly pid = process.ppid,
   ) {}
 

@@ -38,7 +38,7 @@ export type NodeMessage =
   | { type: 'ended'; wantsRestart: boolean; error?: NodeError };
 
 /** One end of an IPC channel: a child process, or `process` itself in the child. */
-export type Channel = NodeJS.EventEmitter & Pick<ChildProcess, 'send' | 'connected'>;
+export type IpcChannel = NodeJS.EventEmitter & Pick<ChildProcess, 'send' | 'connected'>;
 
 export function withStartOrder(env: NodeJS.ProcessEnv, order: StartOrder): NodeJS.ProcessEnv {
   return { ...env, [ORDER_VARIABLE]: JSON.stringify(order) };

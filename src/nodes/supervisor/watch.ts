@@ -5,8 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt } from '../../core/errors.js';
 import {
   type AdapterFailure,
-  type Channel,
   HEARTBEAT_INTERVAL_MS,
+  type IpcChannel,
   type NodeError,
   type NodeMessage,
   TRANSITION_TIMEOUT_MS,
@@ -26,7 +26,7 @@ export interface ProcessHistory {
 }
 
 /** Exchanges heartbeats with a process until it has gone, and kills it if it freezes. */
-export async function watchProcess(channel: Channel, pid: number, onReady?: () => void): Promise<ProcessHistory> {
+export async function watchProcess(channel: IpcChannel, pid: number, onReady?: () => void): Promise<ProcessHistory> {
   const history: ProcessHistory = { ready: false, frozen: false };
   const silence = new SilenceTimer((silentMs) => {
     if (silentMs < (history.timeoutMs ?? TRANSITION_TIMEOUT_MS)) return;
@@ -74,7 +74,7 @@ export async function runStopOnly(
 }
 
 /** Each heartbeat waits until the last is written, so that none pile up for a process that is paused. */
-async function sendHeartbeats(channel: Channel): Promise<void> {
+async function sendHeartbeats(channel: IpcChannel): Promise<void> {
   while (channel.connected) {
     await new Promise((resolve) => channel.send({}, resolve));
     await sleep(HEARTBEAT_INTERVAL_MS);

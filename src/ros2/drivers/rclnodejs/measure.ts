@@ -7,7 +7,7 @@ import { MAX_MESSAGE_BYTES, OVERSIZED } from '../limits.js';
 import { CMessageType, memoryAt } from './rcl.js';
 
 /** What the lists and strings of a message may still come to, on the wire and as JSON. */
-interface Allowance {
+interface Budget {
   wire: number;
   json: number;
 }
@@ -16,7 +16,7 @@ interface Allowance {
 interface Layout {
   size: number;
   align: number;
-  charge?(memory: Buffer, at: number, left: Allowance): void;
+  charge?(memory: Buffer, at: number, left: Budget): void;
 }
 
 /** A string or a sequence: a pointer, a length and a capacity. */
@@ -34,7 +34,7 @@ export function measurerOf(shape: Struct, maxBytes: number | undefined): (addres
   };
 }
 
-function spend(left: Allowance, wire: number, json: number): void {
+function spend(left: Budget, wire: number, json: number): void {
   left.wire -= wire;
   left.json -= json;
   if (left.wire < 0 || left.json < 0) throw OVERSIZED;
@@ -77,7 +77,7 @@ function listLayout({ of, length }: List): Layout {
   const item = layoutOf(of);
   const wire = isNumeric(of.type) ? item.size : 1;
   const json = jsonBytesPerItem({ type: 'list', of, length });
-  function chargeItems(memory: Buffer, at: number, left: Allowance, count: number): void {
+  function chargeItems(memory: Buffer, at: number, left: Budget, count: number): void {
     for (let index = 0; index < count; index++) item.charge?.(memory, at + index * item.size, left);
   }
   if (length !== undefined) {
