@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import type { Static, TObject, TProperties, TSchema, TUnsafe } from '@sinclair/typebox';
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 
-// Every start loads this, also the one that must stop a robot. So it is TypeBox 0.31, which is one file where later
+// Every start loads this, also the one that must stop a robot. So it is TypeBox 0.29, which is one file where recent
 // series are 200, and it is required, because importing a CommonJS module first scans its source for names.
 export const { Type }: typeof import('@sinclair/typebox') = createRequire(import.meta.url)('@sinclair/typebox');
 
