@@ -7,7 +7,7 @@ import { NodePublishers } from './publishers.js';
 import { openReplier, openRequester } from './services.js';
 import { NodeSubscriptions } from './subscriptions.js';
 
-/** The driver on the sourced ROS 2 and its middleware. rcl is given no remapping rules, so names stay as proven. */
+/** The driver on the sourced ROS 2 and its middleware. No user's remap reaches rcl, so names stay as proven. */
 export async function openRclnodejs(options: NodeOptions): Promise<BaseDriver> {
   const node = await SecuredNode.open({ ...options });
   const publishers = new NodePublishers(node);

@@ -37,6 +37,8 @@ const rclnodejs: Rclnodejs = (await import(PACKAGE)).default;
 rclnodejs.removeSignalHandlers();
 
 const QUIET = ['--disable-rosout-logs', '--disable-external-lib-logs', '--log-level', 'warn'];
+/** Each rclnodejs node opens this topic in its own namespace, but keystores grant the one that rclcpp and rclpy use. */
+const GLOBAL_PARAMETER_EVENTS = ['--remap', 'parameter_events:=/parameter_events'];
 const BARE_NODE = { startParameterServices: false, startTypeDescriptionService: false, enableRosout: false };
 
 /** A node of rclnodejs. It receives nothing, so it need not spin. */
@@ -50,7 +52,7 @@ export class RclnodejsNode {
     const { name, namespace, domain, security } = options;
     const context = new rclnodejs.Context(BigInt(domain));
     try {
-      const args = ['--ros-args', '--enclave', security.enclave, ...QUIET];
+      const args = ['--ros-args', '--enclave', security.enclave, ...QUIET, ...GLOBAL_PARAMETER_EVENTS];
       const initialized = withSecurity(options, () => rclnodejs.init(context, args));
       const wasSecured = context.isInitialized();
       await initialized;
