@@ -261,7 +261,7 @@ describe('loadPolicy', () => {
       assertMisuse(() => run.observe('estop', {}, EPOCH - 5), /^at is 5 ms before the last message of state\.estop/);
     });
 
-    it('is named if it is of the wrong type, and changes nothing', async () => {
+    it('is named if it is of the wrong type, and releases no e-stop', async () => {
       see(EPOCH);
       run.observe('estop', { data: true }, EPOCH);
       const later = EPOCH + 100;
@@ -275,11 +275,19 @@ describe('loadPolicy', () => {
       assertMisuse(() => run.observe('estop', {}, later, 'remote'), /the source must be an object/);
       assertMisuse(() => run.propose(), /a proposal must be/);
       assertMisuse(propose({ value: undefined, at: later }), /must have a value/);
-      assert.equal(drive(0.1, EPOCH).rule, 'estop');
+      assert.equal(drive(0.1, later).rule, 'estop');
       await assert.rejects(loadPolicy(), { code: 'usage' });
       await assert.rejects(loadPolicy(templateOf('arm'), { extensions: [] }), { code: 'usage' });
       await assert.rejects(loadPolicy(join(scratch(), 'none.yaml')), { code: 'unreadable', message: /no such file/ });
     });
+  });
+
+  it('lets nothing move on the last good message after a malformed one, or on a misspelt publisher', () => {
+    see(EPOCH);
+    assertMisuse(() => run.observe('estop', { data: true }, EPOCH, { name: 'remote' }), /only publisher and sentAt/);
+    assert.equal(drive(0.1, EPOCH).verdict, 'allow');
+    assertMisuse(() => run.observe('estop', { data: 1 }, EPOCH + 10), /state.estop/);
+    assert.equal(drive(0.1, EPOCH + 10).reason, 'state: stale');
   });
 
   it('agrees with the runtime on any mix of messages, proposals, waits and resumes', async () => {

@@ -84,14 +84,22 @@ export class PolicyRun {
     checkTime('at', at);
     checkOrder(at, state.observedAt, `the last message of state.${name}`);
     if (typeof source !== 'object' || source === null) throw misuse('the source must be an object', source);
-    const { publisher = '', sentAt = at } = source;
+    const { publisher = '', sentAt = at, ...unknown } = source;
+    // A misspelt `publisher` would let one e-stop's message replace another's.
+    if (Object.keys(unknown).length > 0) throw misuse('the source may have only publisher and sentAt', source);
     if (typeof publisher !== 'string') throw misuse('publisher must be a string', publisher);
     checkTime('sentAt', sentAt);
-    const copy = copyOf(name, message, state.compiled);
 
     this.#advanceTo(at);
     state.observedAt = at;
-    state.publishers.observe(copy, at, this.#stamps.originOf(name, copy, at, { publisher, sentAt }));
+    try {
+      const copy = copyOf(name, message, state.compiled);
+      state.publishers.observe(copy, at, this.#stamps.originOf(name, copy, at, { publisher, sentAt }));
+    } catch (error) {
+      // As on a robot, the last good message no longer counts: the bad one may have been a pressed e-stop.
+      state.publishers.unreadable(at, 'had a message that was not read (malformed)');
+      throw error;
+    }
   }
 
   /** Decides a proposal, and remembers the decision. */
