@@ -1,5 +1,6 @@
 // `interlock up`: which nodes of a deployment the supervisor runs, and what it does when one cannot start.
 import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { attempt, InterlockError, messageOf } from '../core/errors.js';
@@ -32,6 +33,12 @@ interface BundleSummary {
 export async function runDeployment(settings: UpSettings): Promise<void> {
   // This names one enclave for the shell's own tools, and each node has another.
   delete process.env.ROS_SECURITY_ENCLAVE_OVERRIDE;
+  if (!existsSync(settings.dir)) {
+    throw new InterlockError(
+      'unreadable',
+      `${settings.dir}: there is no such folder. Make one with \`interlock init\``,
+    );
+  }
   const { report, flush } = consoleReporter('supervisor', settings.json);
   await new DeploymentRunner(settings, report).run().finally(flush);
 }

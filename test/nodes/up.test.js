@@ -96,6 +96,7 @@ describe('interlock up', () => {
     const deployment = await create();
     const refusals = [
       [interlock(['up', '--dir', scratch()]), 2, /there is no such file/],
+      [interlock(['up', '--dir', join(scratch(), 'none')]), 2, /there is no such folder/],
       [deployment.cli('up', '--namespace', 'robot2'), 1, /the namespace is robot2, but .* was signed for "\/"/],
       [deployment.cli('up', '--nodes', 'runtime, arm'), 2, /"arm". Choose from: all, adapters, runtime, base_adapter/],
     ];

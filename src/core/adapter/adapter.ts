@@ -28,7 +28,8 @@ export class Adapter {
   readonly #bundles: AdapterBundles;
   readonly #runtime: RuntimePresence;
   readonly #authorizations: Authorizations;
-  readonly #clockWatch: ClockWatch;
+  /** Made at the first tick, because a start that first stops the targets takes a second and is no stall. */
+  #clockWatch: ClockWatch | undefined;
   #heartbeatAt = -Infinity;
   #closed = false;
 
@@ -57,7 +58,6 @@ export class Adapter {
     this.#bundles = bundles;
     this.#runtime = runtime;
     this.#authorizations = new Authorizations({ session, parts, revocations, bundles, runtime, executors, outbox });
-    this.#clockWatch = new ClockWatch(parts.clock);
   }
 
   get bundle(): Bundle {
@@ -93,6 +93,7 @@ export class Adapter {
     let nextMs = POLL_MS;
     if (this.#closed) return nextMs;
     this.#outbox.signAfter(() => {
+      this.#clockWatch ??= new ClockWatch(this.parts.clock);
       const anomaly = this.#clockWatch.anomaly();
       if (anomaly) {
         this.parts.report(anomaly.event, anomaly.detail);
