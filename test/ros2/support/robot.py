@@ -1,5 +1,6 @@
 """An ordinary rclpy robot: a lidar that sees nothing, an e-stop, a base, a brake service and a gripper."""
 
+import os
 import time
 
 import rclpy
@@ -19,6 +20,11 @@ scan = node.create_publisher(LaserScan, 'scan', qos_profile_sensor_data)
 estop = node.create_publisher(Bool, 'estop', 1)
 
 
+def say(line):
+    """One write, because print mixes the words of two threads."""
+    os.write(1, f'{line}\n'.encode())
+
+
 def sense():
     sweep = LaserScan(angle_min=-3.14, angle_max=3.14, angle_increment=6.28 / 359, range_min=0.1, range_max=10.0)
     sweep.ranges = [8.0] * 360
@@ -28,7 +34,7 @@ def sense():
 
 
 def brake(request, response):
-    print('brake', request.data, flush=True)
+    say(f'brake {request.data}')
     response.success, response.message = True, 'brake is on'
     return response
 
@@ -36,11 +42,11 @@ def brake(request, response):
 def grip(goal):
     """A position of 0 runs until it is cancelled."""
     position = goal.request.command.position
-    print('grip', position, flush=True)
+    say(f'grip {position}')
     while position == 0 and not goal.is_cancel_requested:
         time.sleep(0.01)
     if goal.is_cancel_requested:
-        print('grip cancelled', flush=True)
+        say('grip cancelled')
         goal.canceled()
     else:
         goal.succeed()
@@ -48,7 +54,7 @@ def grip(goal):
 
 
 node.create_timer(0.05, sense)
-node.create_subscription(Twist, 'cmd_vel', lambda twist: print('drive', twist.linear.x, flush=True), 100)
+node.create_subscription(Twist, 'cmd_vel', lambda twist: say(f'drive {twist.linear.x}'), 100)
 if node.declare_parameter('servers', False).value:
     node.create_service(SetBool, 'brake', brake)
     ActionServer(node, GripperCommand, 'grip', grip, cancel_callback=lambda _: CancelResponse.ACCEPT,

@@ -35,13 +35,11 @@ interface Reader {
 export class NodeSubscriptions {
   readonly #shared = new Map<string, Reader>();
   readonly #own: OwnEndpoints;
-  readonly #checkRead: ReadCheck | undefined;
+  #readCheck: ReadCheck | undefined;
   #leaseCount = 0;
 
   constructor(private readonly node: SecuredNode) {
     this.#own = new OwnEndpoints(node.options.namespace);
-    // Documents that only DDS can read are left to it, so that a stop still goes out.
-    this.#checkRead = IS_CYCLONE ? undefined : attempt(() => readCheckOf(node.options));
   }
 
   open(topic: string, shape: Struct, options: ReaderOptions, receive: Subscriber['receive']): Subscription {
@@ -70,6 +68,12 @@ export class NodeSubscriptions {
     return this.#own.others(topic, this.node.rclnodejs.readers(topic));
   }
 
+  #checkRead(topic: string): void {
+    // Documents that only DDS can read are left to it, so that a stop still goes out.
+    this.#readCheck ??= attempt(() => readCheckOf(this.node.options));
+    this.#readCheck?.(topic);
+  }
+
   #subscribe(topic: string, shape: Struct, qos: Qos, subscribers: Set<Subscriber>): Opened<RclSubscription> {
     const type = typeSupportOf('message', shape.name);
     // Fast DDS keeps one record for each publisher and lease, and never tells a later reader that it is already alive.
@@ -80,7 +84,7 @@ export class NodeSubscriptions {
       `subscribe to ${topic}`,
       { takeOne: () => takeOne(subscription, subscribers), endTurn: () => deliver(subscription, subscribers) },
       (arrivals) => {
-        this.#checkRead?.(topic);
+        if (!IS_CYCLONE) this.#checkRead(topic);
         return this.node.rcl.subscription(topic, type, profile, arrivals);
       },
       () => forget(),
