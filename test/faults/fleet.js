@@ -38,7 +38,11 @@ export function fleetManifest(planners, adapters = planners.length) {
 /** Starts a process for each adapter and each proposer, and one that stands for all the bases. */
 export async function startFleet(create, manifest) {
   const deployment = await create(manifest, { policy: POLICY });
-  const [runtime, bases] = await Promise.all([deployment.startRuntime(), deployment.party('/base')]);
+  // Linux shares the CPU out among sessions. Each adapter has its own, and so has a runtime under `interlock up`.
+  deployment.prefix = ['setsid'];
+  const runtime = await deployment.startRuntime();
+  deployment.prefix = [];
+  const bases = await deployment.party('/base');
   const [robots, adapters] = [[], {}];
   for (const [name, { actions }] of Object.entries(manifest.proposers)) {
     const planner = await proposer(deployment, `/${name}`);
