@@ -110,13 +110,13 @@ export async function benchCalls() {
     writeKeystore(wider, fleet(['rt/cmd_*']), { domain: 0 }),
   ]);
   const [rules, deployment] = [withRules(base, 500), new Deployment(base)];
+  const domain = ['--domain', `${deployment.manifest.execution_boundaries[0].protection.configuration.domain}`];
   const permissions = [
     '--permissions',
     join(keystore, 'enclaves/planner/permissions.p7s'),
     '--subject',
     'CN=/planner',
-    '--domain',
-    '0',
+    ...domain,
   ];
   return {
     verbs: {
@@ -129,8 +129,18 @@ export async function benchCalls() {
       'bundle build': verb(['bundle', 'build', ...on]),
       'bundle activate': verb(['bundle', 'activate', ...on]),
       'audit --dir': verb(['audit', ...on]),
-      audit: verb(['audit', keystore, '--topic', '/cmd_vel', '--adapter', '/base_adapter', '--proposer', '/planner']),
-      'who-can': verb(['who-can', 'publish', '/cmd_vel', '--keystore', keystore]),
+      audit: verb([
+        'audit',
+        keystore,
+        '--topic',
+        '/cmd_vel',
+        '--adapter',
+        '/base_adapter',
+        '--proposer',
+        '/planner',
+        ...domain,
+      ]),
+      'who-can': verb(['who-can', 'publish', '/cmd_vel', '--keystore', keystore, ...domain]),
       can: verb(['can', 'publish', '--dds-topic', 'rt/cmd_vel', ...permissions]),
       diff: verb(['diff', keystore, keystore]),
       'diff, 1,000 enclaves': verb(['diff', old, wider], 3),
