@@ -84,7 +84,9 @@ export class Adapter {
     if (!revocation) return;
     const skew = this.bundle.manifest.runtime.max_skew_ms;
     this.#outbox.signAfter(() => this.#executors.stopWhere((envelope) => this.revocations.voids(envelope, skew)));
-    Revocations.store(signed, this.parts.ledger.database);
+    const { database } = this.parts.ledger;
+    Revocations.store(signed, database);
+    database.sync();
     this.parts.report('revocation', revocation.type);
   }
 

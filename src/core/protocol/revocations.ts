@@ -11,7 +11,6 @@ import { demand, type RefusalCode } from './reasons.js';
 interface RevocationStore {
   list<T>(keys: string): T[];
   set(key: string, value: unknown): void;
-  sync(): void;
 }
 
 /** All that operators have revoked. It means the same in whatever order it arrives. */
@@ -40,10 +39,9 @@ export class Revocations {
     return new Revocations(operators, store.list('revocation:*'), floor);
   }
 
-  /** A node calls this after it has stopped what the revocation voids, since it waits for the disk. */
+  /** A node calls this after it has stopped what the revocation voids, and then syncs the store. */
   static store(signed: Signed, store: RevocationStore): void {
     store.set(`revocation:${Revocations.idOf(signed)}`, signed);
-    store.sync();
   }
 
   static idOf(signed: Signed): string {

@@ -70,7 +70,7 @@ export class Runtime implements Intake {
     const { clock, log } = parts;
     const recorder = new Recorder(log, clock, parts.observe);
     const floor = new Floor(clock, log.database, 'arrival');
-    const revocations = new Revocations(revokersOf(parts), log.database.list('revocation:*'), floor);
+    const revocations = Revocations.load(revokersOf(parts), log.database, floor);
     const targets = new Targets(recorder, clock);
     this.#state = {
       clock,
@@ -257,7 +257,7 @@ export class Runtime implements Intake {
     if (!revocation) return;
     this.#adapters.broadcast({ kind: 'control', ...signed });
     recorder.event('revocation', revocation.type, { signed });
-    database.set(`revocation:${Revocations.idOf(signed)}`, signed);
+    Revocations.store(signed, database);
     recorder.commit();
     database.sync();
   }
